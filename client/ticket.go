@@ -1,0 +1,121 @@
+package client
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// State is where a ticket stands.
+type State string
+
+// The states of a ticket. The last four are final.
+const (
+	Waiting   State = "waiting"
+	Admitted  State = "admitted"
+	Running   State = "running"
+	Done      State = "done"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+	Expired   State = "expired"
+)
+
+// Final reports whether a ticket in this state will never change state again.
+func (s State) Final() bool {
+	return s == Done || s == Failed || s == Cancelled || s == Expired
+}
+
+// Reason says why a ticket waits longer than its position suggests, or why it expired.
+type Reason string
+
+// The reasons that a ticket may give.
+const (
+	ReasonEarly        Reason = "early"         // the room has not opened; there is no position yet
+	ReasonPaused       Reason = "paused"        // the operator has paused the room
+	ReasonNoWorker     Reason = "no_worker"     // nothing is draining the room
+	ReasonSoldOut      Reason = "sold_out"      // the place is kept in case of a restock
+	ReasonClosed       Reason = "closed"        // the sale is over
+	ReasonUpstreamDown Reason = "upstream_down" // the circuit breaker is open
+	ReasonUpstreamBusy Reason = "upstream_busy" // the upstream asked for a pause
+	ReasonQuota        Reason = "quota"         // the wait includes the time until a quota renews
+	ReasonRetry        Reason = "retry"         // the job has stepped aside until its next attempt
+	ReasonAbsent       Reason = "absent"        // the visitor has gone silent
+	ReasonTooLong      Reason = "too_long"      // the ticket waited past expire_after
+)
+
+// Ticket is a place in a room, as replies, WebSocket messages and callbacks show it.
+type Ticket struct {
+	// ID is the only credential for the ticket: keep it secret.
+	ID    string `json:"id"`
+	Room  string `json:"room"`
+	State State  `json:"state"`
+	// Position starts at 1. Zero means that the ticket has none.
+	Position int `json:"position,omitempty"`
+	// WaitSeconds is nil where no estimate can be made; Reason then says why.
+	WaitSeconds      *float64  `json:"wait_seconds,omitempty"`
+	WaitRangeSeconds []float64 `json:"wait_range_seconds,omitempty"`
+	Reason           Reason    `json:"reason,omitempty"`
+	PollAfterSeconds float64   `json:"poll_after_seconds,omitempty"`
+	URL              string    `json:"url"`
+	// Message is the operator's text for those who wait.
+	Message string `json:"message,omitempty"`
+	// OpensAt is set while the reason is ReasonEarly.
+	OpensAt time.Time `json:"opens_at,omitzero"`
+	// Unlikely says that stock will probably run out before this ticket's turn.
+	Unlikely bool `json:"unlikely,omitempty"`
+	// Pass is an admitted visitor's signed token.
+	Pass string `json:"pass,omitempty"`
+	// Attempts counts a job's attempts that failed.
+	Attempts int       `json:"attempts,omitempty"`
+	Result   *Result   `json:"result,omitempty"`
+	Error    *Failure  `json:"error,omitempty"`
+	Callback *Callback `json:"callback,omitempty"`
+}
+
+// Result is the upstream's answer to a job.
+type Result struct {
+	Status  int               `json:"status"`
+	Headers map[string]string `json:"headers"`
+	// Body is set if the answer is UTF-8, and BodyBase64 if it is not.
+	Body       *string `json:"body,omitempty"`
+	BodyBase64 []byte  `json:"body_base64,omitempty"`
+	// Truncated says that the body is only the start of the answer.
+	Truncated bool `json:"truncated,omitempty"`
+}
+
+// Failure says why a job failed.
+type Failure struct {
+	Message string `json:"message"`
+	// Status is the upstream's last status, if it gave one.
+	Status int `json:"status,omitempty"`
+	// OutcomeUnknown says that the upstream may have carried the request out.
+	OutcomeUnknown bool `json:"outcome_unknown"`
+}
+
+// Callback shows the delivery of a ticket's latest callback.
+type Callback struct {
+	// State is "pending", "retrying", "delivered" or "failed".
+	State     string `json:"state"`
+	Attempts  int    `json:"attempts,omitempty"`
+	LastError string `json:"last_error,omitempty"`
+}
+
+// Join is the body of a request for a ticket. Every field is optional.
+type Join struct {
+	Subject     string   `json:"subject,omitempty"`
+	Lane        string   `json:"lane,omitempty"`
+	Cost        *int     `json:"cost,omitempty"`
+	CallbackURL string   `json:"callback_url,omitempty"`
+	Request     *Request `json:"request,omitempty"`
+}
+
+// Request is what a job sends to its room's upstream.
+type Request struct {
+	// Method defaults to POST.
+	Method string `json:"method,omitempty"`
+	// Path, with its query, is added to the upstream's URL.
+	Path    string            `json:"path,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+	// Body is a JSON string, whose text is sent as it is, or any other JSON value, sent as JSON.
+	Body       json.RawMessage `json:"body,omitempty"`
+	BodyBase64 []byte          `json:"body_base64,omitempty"`
+}

@@ -1,0 +1,85 @@
+package config
+
+import "time"
+
+// Room is a named line with a drain rate. With an upstream it holds jobs, and without one, visitors.
+type Room struct {
+	Rate Rate `json:"rate"`
+	// Burst is how many may enter at once while nobody waits.
+	Burst int `json:"burst,omitempty"`
+	// MaxActive caps running jobs, or visitors inside. Zero means no cap.
+	MaxActive int `json:"max_active,omitempty"`
+	// MaxWaiting caps the line, the absent included.
+	MaxWaiting int `json:"max_waiting,omitempty"`
+	// MaxWait refuses a newcomer whose estimate is longer.
+	MaxWait Duration `json:"max_wait,omitempty"`
+	// ExpireAfter ends a ticket that has waited this long.
+	ExpireAfter Duration `json:"expire_after,omitempty"`
+	// Keep is how long a final ticket, its result and its idempotency key are remembered.
+	Keep Duration `json:"keep,omitempty"`
+	// Lanes gives each lane's weight. A ticket that names none is in "default".
+	Lanes map[string]float64 `json:"lanes,omitempty"`
+	// Fair is "subject" to make subjects take turns. Empty means arrival order.
+	Fair string `json:"fair,omitempty"`
+	// Public lets a room be joined through the API with no key.
+	Public bool `json:"public,omitempty"`
+	// Paused stops turns. Joins go on.
+	Paused bool `json:"paused,omitempty"`
+	// Closed refuses joins. Waiting visitors expire; waiting jobs still run.
+	Closed bool `json:"closed,omitempty"`
+	// Message is the operator's text for those who wait.
+	Message string `json:"message,omitempty"`
+	// Guard names a limit that each join is checked against, with the keys ip, subject and room.
+	Guard string `json:"guard,omitempty"`
+
+	// Upstream is where jobs are sent.
+	Upstream *Upstream `json:"upstream,omitempty"`
+	// Spend names a limit that each attempt of a job is charged to, with the keys subject and room.
+	Spend string `json:"spend,omitempty"`
+	// MaxBytes caps the stored requests and results of a job room.
+	MaxBytes Size `json:"max_bytes,omitempty"`
+
+	// Session is the idle time after which a visitor's slot is freed.
+	Session Duration `json:"session,omitempty"`
+	// MaxVisit ends a visit however busy it is.
+	MaxVisit Duration `json:"max_visit,omitempty"`
+	// AbsentAfter is the silence, past the advised poll time, that counts as absent.
+	AbsentAfter Duration `json:"absent_after,omitempty"`
+	// ClaimWithin is how long a turn waits to be picked up.
+	ClaimWithin Duration `json:"claim_within,omitempty"`
+	// Hold is how long an absent visitor keeps their place.
+	Hold Duration `json:"hold,omitempty"`
+	// OpensAt starts the sale. All who come before it are drawn into a random order.
+	OpensAt time.Time `json:"opens_at,omitzero"`
+	// Prequeue is how long before OpensAt the draw starts to gather; until then the room lets people in
+	// as usual. Zero means from now.
+	Prequeue Duration `json:"prequeue,omitempty"`
+	// ClosesAt ends the sale, as Closed does.
+	ClosesAt time.Time `json:"closes_at,omitzero"`
+	// Stock is what is for sale, until the operator or the origin reports otherwise. Nil means uncounted.
+	Stock *int `json:"stock,omitempty"`
+	// Observe makes the gate let everyone through, and only count who would have waited.
+	Observe bool `json:"observe,omitempty"`
+	// RequireToken turns away visitors who bring no token signed by the shop.
+	RequireToken bool `json:"require_token,omitempty"`
+
+	// Adaptive lets admit move the rate by itself, between Adaptive.Min and Rate.
+	Adaptive *Adaptive `json:"adaptive,omitempty"`
+}
+
+// Upstream is the service behind a job room.
+type Upstream struct {
+	// URL is the base that a job's path is added to.
+	URL string `json:"url"`
+	// Timeout bounds one attempt, the reading of its answer included.
+	Timeout Duration `json:"timeout,omitempty"`
+	// Attempts is how often a job may be tried.
+	Attempts int `json:"attempts,omitempty"`
+	// Idempotent says that the upstream honours Idempotency-Key, so any failure may be retried.
+	Idempotent bool `json:"idempotent,omitempty"`
+	// MaxResult caps the body that is kept of an answer.
+	MaxResult Size `json:"max_result,omitempty"`
+}
+
+// HoldsJobs tells a job room from a visitor room.
+func (r *Room) HoldsJobs() bool { return r.Upstream != nil }
