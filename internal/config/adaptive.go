@@ -5,3 +5,6 @@ type Adaptive struct {
 	// Min is the lowest rate.
 	Min Rate `json:"min"`
 }
+
+// check is given the room that a belongs to, or nil if it belongs to a limit.
+func (*Adaptive) check(checker, *Room) {}

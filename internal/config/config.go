@@ -1,26 +1,102 @@
 // Package config reads admit's YAML file into typed, validated values.
 //
-// Every default is filled in by the time a value leaves this package. The same
-// values travel through Redis as JSON, so each type reads back what it writes.
+// Every default is filled in by the time a value leaves this package. Rooms and
+// limits travel through Redis as JSON, so each of their types reads back what it writes.
 package config
 
-import "net/netip"
+import (
+	"fmt"
+	"io"
+	"net/netip"
+	"os"
+	"strings"
+)
 
 // Config is the whole file.
 type Config struct {
-	Rooms  map[string]*Room  `json:"rooms,omitempty"`
+	// Rooms are the lines, by name.
+	Rooms map[string]*Room `json:"rooms,omitempty"`
+	// Limits are the rate limits and quotas, by name.
 	Limits map[string]*Limit `json:"limits,omitempty"`
+	// Gate is the listener that stands in front of a site or an API.
+	Gate *Gate `json:"gate,omitempty"`
+	// Alerts says when to tell an operator, and where.
+	Alerts Alerts `json:"alerts,omitzero"`
 	// TrustedProxies are the peers whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix `json:"trusted_proxies,omitempty"`
 	// AllowedOrigins are the sites whose pages may call the API and open its sockets.
 	AllowedOrigins []string `json:"allowed_origins,omitempty"`
 	// MaxSockets caps the WebSockets and long polls that one process holds.
-	MaxSockets int       `json:"max_sockets,omitempty"`
-	Callbacks  Callbacks `json:"callbacks,omitzero"`
+	MaxSockets int `json:"max_sockets,omitempty"`
+	// Callbacks says where callbacks may go.
+	Callbacks Callbacks `json:"callbacks,omitzero"`
 }
 
 // Callbacks says where callbacks may go.
 type Callbacks struct {
 	// Allow lists the non-public addresses that callbacks may reach.
 	Allow []netip.Prefix `json:"allow,omitempty"`
+}
+
+// Load reads the file at path. If it is readable but invalid, the error is Mistakes.
+func Load(path string) (*Config, error) {
+	file, err := os.Open(path) //nolint:gosec // the operator names the file
+	if err != nil {
+		return nil, fmt.Errorf("read the config: %w", err)
+	}
+	defer file.Close() //nolint:errcheck // it is only read
+	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("read the config: %w", err)
+	}
+	return Parse(path, text)
+}
+
+// Parse reads a config from text. The error is Mistakes, which call the file by the given name.
+func Parse(name string, text []byte) (*Config, error) {
+	root, mistake := readYAML(text)
+	if mistake != nil {
+		mistake.File = name
+		return nil, Mistakes{*mistake}
+	}
+	return build(name, root, (*Config).check)
+}
+
+func (cfg *Config) check(c checker) {
+	// Rooms refer to limits, and the gate to both.
+	for name, limit := range cfg.Limits {
+		c.at("limits").at(name).name(name)
+		limit.check(c.at("limits").at(name))
+	}
+	for name, room := range cfg.Rooms {
+		c.at("rooms").at(name).name(name)
+		room.check(c.at("rooms").at(name), cfg.Limits)
+	}
+	if cfg.Gate != nil {
+		cfg.Gate.check(c.at("gate"), cfg)
+	}
+	cfg.Alerts.check(c.at("alerts"))
+	for i := range cfg.AllowedOrigins {
+		checkOrigin(c.at("allowed_origins").index(i), &cfg.AllowedOrigins[i])
+	}
+	positive(c.at("max_sockets"), &cfg.MaxSockets, 20_000)
+}
+
+// checkOrigin rewrites an origin as a browser sends it: in lower case, with no slash and no default port.
+func checkOrigin(c checker, origin *string) {
+	if *origin == "*" {
+		return
+	}
+	u := c.webURL(strings.ToLower(*origin))
+	if u == nil {
+		return
+	}
+	host := strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+	*origin = u.Scheme + "://" + host
+	switch {
+	case strings.Contains(host, "*"):
+		c.fail("has a wildcard; list each site")
+	case strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.User != nil:
+		c.fail("is more than an origin; write %s", *origin)
+	}
 }

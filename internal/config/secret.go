@@ -1,0 +1,46 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+)
+
+const hidden = "[secret]"
+
+var variable = regexp.MustCompile(`\$\{\s*(\w+)\s*\}`)
+
+// Secret is text that must not reach a log, an error or a reply. In the file,
+// ${NAME} stands for that environment variable.
+//
+// A Secret does not survive JSON, so it has no place in a Room or a Limit, which travel through Redis.
+type Secret string
+
+// Reveal returns the text itself.
+func (s Secret) Reveal() string { return string(s) }
+
+// Format hides s from every verb of package fmt.
+func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, hidden) }
+
+// MarshalText hides s from JSON and from logs.
+func (Secret) MarshalText() ([]byte, error) { return []byte(hidden), nil }
+
+// UnmarshalText reads a secret, and fills in the variables that it names.
+func (s *Secret) UnmarshalText(text []byte) error {
+	if strings.Contains(variable.ReplaceAllString(string(text), ""), "${") {
+		return errors.New("has a broken reference; write ${NAME}, with letters, digits and _ in the name")
+	}
+	var err error
+	*s = Secret(variable.ReplaceAllStringFunc(string(text), func(reference string) string {
+		name := variable.FindStringSubmatch(reference)[1]
+		value := strings.TrimSpace(os.Getenv(name))
+		if value == "" {
+			err = fmt.Errorf("needs the environment variable %s; set it where admit runs", name)
+		}
+		return value
+	}))
+	return err
+}
