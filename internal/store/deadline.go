@@ -1,0 +1,43 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// deadlines is a go-redis hook that holds each call to callTimeout. The client's
+// own timeouts are for one attempt, and add up over its retries.
+type deadlines struct{}
+
+func (deadlines) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (deadlines) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return bounded(next)
+}
+
+func (deadlines) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return bounded(next)
+}
+
+func bounded[T any](call func(context.Context, T) error) func(context.Context, T) error {
+	return func(ctx context.Context, commands T) error {
+		if deadline, ok := ctx.Deadline(); !ok || time.Until(deadline) > callTimeout {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, callTimeout)
+			defer cancel()
+		}
+		return call(ctx, commands)
+	}
+}
+
+// sleep waits for d, and reports whether ctx is still live.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,81 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Script is a Lua script, joined with the modules that it requires.
+type Script struct {
+	lua *redis.Script
+}
+
+// NewScript reads lua/<name>.lua from the first source that has it.
+//
+// Redis has no require, so each require("x") is resolved here, to the value that
+// lua/x.lua returns. A module is evaluated once in a run, after those it requires.
+// NewScript panics if a file is missing or modules require each other.
+func NewScript(name string, sources ...fs.FS) *Script {
+	l := linker{sources: sources, linked: map[string]bool{}}
+	var shebang string
+	body := l.resolve(name)
+	if strings.HasPrefix(body, "#!") {
+		shebang, body, _ = strings.Cut(body, "\n")
+		shebang += "\n"
+	}
+	return &Script{lua: redis.NewScript(shebang + l.modules.String() + body)}
+}
+
+// Run runs a script. It may be sent again after a lost reply, so it must be idempotent.
+func (s *Store) Run(ctx context.Context, script *Script, keys []string, args ...any) *redis.Cmd {
+	return script.lua.Run(ctx, s.Client, keys, args...)
+}
+
+// requireOrComment matches comment lines too, so that a require in one is left alone.
+var requireOrComment = regexp.MustCompile(`(?m)^[ \t]*--.*|\brequire\(["']([\w-]+)["']\)`)
+
+type linker struct {
+	sources []fs.FS
+	linked  map[string]bool // false while a module's own requires are being resolved
+	modules strings.Builder
+}
+
+// resolve returns a file's text with each require replaced by its module's variable.
+func (l *linker) resolve(name string) string {
+	return requireOrComment.ReplaceAllStringFunc(l.read(name), func(match string) string {
+		if module := requireOrComment.FindStringSubmatch(match)[1]; module != "" {
+			return l.link(module)
+		}
+		return match
+	})
+}
+
+// link adds a module, once, and returns the variable that holds its value.
+func (l *linker) link(module string) string {
+	variable := "module_" + strings.ReplaceAll(module, "-", "_")
+	switch done, seen := l.linked[module]; {
+	case !seen:
+		l.linked[module] = false
+		body := l.resolve(module)
+		fmt.Fprintf(&l.modules, "local %s = (function()\n%s\nend)()\n", variable, body)
+		l.linked[module] = true
+	case !done:
+		panic("store: lua/" + module + ".lua requires itself")
+	}
+	return variable
+}
+
+func (l *linker) read(name string) string {
+	path := "lua/" + name + ".lua"
+	for _, source := range l.sources {
+		if text, err := fs.ReadFile(source, path); err == nil {
+			return string(text)
+		}
+	}
+	panic("store: no source has " + path)
+}
