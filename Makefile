@@ -1,0 +1,33 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+BUILD := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X admit/internal/app.Version=$(VERSION)"
+
+# Debian keeps nginx in /usr/sbin, which a user's PATH leaves out.
+export PATH := $(CURDIR)/bin:$(CURDIR)/.tools:$(PATH):/usr/sbin
+
+.PHONY: build run test lint bench chaos dist
+
+build:
+	$(BUILD) -o bin/ ./cmd/...
+
+run: build
+	@scripts/setup redis
+	go run ./examples/demo
+
+test:
+	@scripts/setup cc redis nginx caddy chromium php ab
+	go test -race ./...
+
+lint:
+	@scripts/setup golangci-lint luacheck jslint
+	scripts/lint
+
+bench: build
+	@scripts/setup redis wrk
+	cd bench && go run .
+
+chaos:
+	@scripts/setup redis
+	ADMIT_CHAOS=long go test -count=1 -timeout=2h -v ./e2e/chaos
+
+dist:
+	scripts/dist "$(VERSION)" env $(BUILD)
