@@ -78,7 +78,9 @@ func (c checker) enter(key string, n *node) checker {
 
 func (c checker) child(path string, n *node) checker {
 	child := checker{findings: c.findings, path: path, node: n, line: c.line, parent: &c}
-	if n != nil {
+	if n != nil && n.removed {
+		child.node = nil
+	} else if n != nil {
 		child.line = n.line
 	}
 	return child

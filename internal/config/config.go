@@ -40,11 +40,11 @@ type Callbacks struct {
 
 // Load reads the file at path. If it is readable but invalid, the error is Mistakes.
 func Load(path string) (*Config, error) {
-	file, err := os.Open(path) //nolint:gosec // the operator names the file
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the config: %w", err)
 	}
-	defer file.Close() //nolint:errcheck // it is only read
+	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("read the config: %w", err)

@@ -68,6 +68,9 @@ func (c checker) keys(spell func(string) string) []string {
 
 func (c checker) decodeMap(v reflect.Value) {
 	for _, key := range c.keys(strings.Clone) {
+		if !c.at(key).given() {
+			continue
+		}
 		if v.IsNil() {
 			v.Set(reflect.MakeMap(v.Type()))
 		}
@@ -86,7 +89,9 @@ func (c checker) decodeStruct(v reflect.Value) {
 	}
 	for _, key := range c.keys(strings.ToLower) {
 		if index, ok := fields[key]; ok {
-			c.at(key).decode(v.FieldByIndex(index))
+			if c.at(key).given() {
+				c.at(key).decode(v.FieldByIndex(index))
+			}
 			continue
 		}
 		known := slices.Sorted(maps.Keys(fields))

@@ -36,6 +36,7 @@ type node struct {
 	text     string  // of a scalar
 	children []*node // of a list or a mapping
 	merged   bool    // brought in by <<, so a key beside it wins
+	removed  bool    // a null in a merge patch: the key counts as left out
 	secret   bool    // never quoted in a mistake
 	byKey    map[string]*node
 }
