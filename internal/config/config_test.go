@@ -143,6 +143,8 @@ func TestUnreasonableFilesAreRefused(t *testing.T) {
 		{strings.Repeat("#", 1<<20+1), "over 1MiB"},
 		{"rooms: " + strings.Repeat("[", 50_000), "nested over 32 deep"},
 		{strings.Repeat("- ", 50_000), "nested over 32 deep"},
+		{strings.Repeat("k: 1\n", 30_001), "over 30000 keys"},
+		{strings.Repeat("k", 513) + ": 1", "over 512 bytes long"},
 		{laughs, "counting each use of an alias"},
 		{"\xff\xfer\x00o\x00", "save it as UTF-8"},
 		{"rooms: {r: {rate: 1/s, message: " + strings.Repeat("x", 1001) + "}}", `x...", which is over 1000 characters`},

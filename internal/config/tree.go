@@ -14,9 +14,11 @@ import (
 )
 
 const (
-	maxFileSize = 1 << 20
-	maxDepth    = 32
-	maxValues   = 200_000 // with aliases expanded
+	maxFileSize  = 1 << 20
+	maxDepth     = 32
+	maxKeys      = 30_000
+	maxKeyLength = 512
+	maxValues    = 200_000 // with aliases expanded
 )
 
 type shape int
@@ -51,8 +53,8 @@ func readYAML(text []byte) (*node, *Mistake) {
 		return nil, &Mistake{Text: "the file is not UTF-8 text; save it as UTF-8"}
 	}
 	tokens := lexer.Tokenize(source)
-	if deep := tooDeep(tokens); deep != nil {
-		return nil, nestingMistake(deep)
+	if mistake := excess(tokens); mistake != nil {
+		return nil, mistake
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
@@ -89,9 +91,9 @@ func syntaxMistake(err error) *Mistake {
 	return &Mistake{Text: fmt.Sprintf(text, err)}
 }
 
-// tooDeep finds runaway nesting before the parser does, whose time and memory grow with the square of the depth.
-func tooDeep(tokens token.Tokens) *token.Token {
-	brackets, dashes := 0, 0
+// excess finds, ahead of the parser, the shapes on which its time or memory grows with the square of their size.
+func excess(tokens token.Tokens) *Mistake {
+	brackets, dashes, keys := 0, 0, 0
 	for _, t := range tokens {
 		switch t.Type {
 		case token.SequenceStartType, token.MappingStartType:
@@ -100,11 +102,19 @@ func tooDeep(tokens token.Tokens) *token.Token {
 			brackets--
 		case token.SequenceEntryType, token.MappingKeyType:
 			dashes++
+		case token.MappingValueType:
+			keys++
+			if t.Prev != nil && len(t.Prev.Value) > maxKeyLength {
+				return mistakeAt(t, "a key is over %d bytes long; shorten it", maxKeyLength)
+			}
 		default:
 			dashes = 0
 		}
-		if brackets+dashes > maxDepth {
-			return t
+		switch {
+		case brackets+dashes > maxDepth:
+			return nestingMistake(t)
+		case keys > maxKeys:
+			return mistakeAt(t, "the file holds over %d keys; share settings with anchors, or split it over several installations", maxKeys)
 		}
 	}
 	return nil
