@@ -1,0 +1,119 @@
+package bucket
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"admit/internal/store"
+)
+
+const (
+	// patience keeps the first check of an outage within half a second.
+	patience = 400 * time.Millisecond
+	// replyTime is the part of that which is kept for the reply's way back.
+	replyTime = 30 * time.Millisecond
+	// senders is how many batches a lane may have under way.
+	senders = 2
+)
+
+var (
+	checkScript  = store.NewScript("check", Lua)
+	adjustScript = store.NewScript("adjust", Lua)
+
+	errDown = errors.New("no answer from Redis")
+	errLate = errors.New("the call came too late by Redis's clock")
+)
+
+// lane is the way to the counters under one hash tag. It fails and recovers by itself,
+// so on Cluster one lost shard leaves the others in use.
+type lane struct {
+	*Limiter
+	prefix  string
+	batcher *store.Batcher[*request, struct{}]
+	senders chan *sender
+	down    atomic.Bool
+	debts   debts
+}
+
+func newLane(l *Limiter, index int) *lane {
+	n := &lane{Limiter: l, prefix: lanePrefix(index), senders: make(chan *sender, senders)}
+	n.batcher = store.NewBatcher(n.flush)
+	for i := range senders {
+		n.senders <- newSender(senderKey(n.prefix, l.id, i))
+	}
+	return n
+}
+
+// flush fills in the requests that Redis answers. The others are left to be decided without it.
+func (n *lane) flush(ctx context.Context, batch []*request) ([]struct{}, error) {
+	if n.down.Load() {
+		return nil, errDown
+	}
+	if err := n.send(ctx, batch); err != nil && n.down.CompareAndSwap(false, true) {
+		n.log.Warn("limits are deciding without Redis", "keys", n.prefix, "error", err)
+	}
+	return make([]struct{}, len(batch)), nil
+}
+
+func (n *lane) send(ctx context.Context, batch []*request) error {
+	s := <-n.senders
+	defer func() { n.senders <- s }()
+	for len(batch) > 0 {
+		answered, err := n.sendOnce(ctx, s, batch)
+		if err != nil {
+			return err
+		}
+		batch = batch[answered:]
+	}
+	return nil
+}
+
+// sendOnce returns how many requests were answered: all, unless that would have held Redis for too long.
+func (n *lane) sendOnce(ctx context.Context, s *sender, batch []*request) (int, error) {
+	numbers, at, err := n.run(ctx, checkScript, func(now, deadline time.Time) ([]string, []byte) {
+		return s.encode(batch, now, deadline)
+	}, s.numbers[:0])
+	if err != nil {
+		return 0, err
+	}
+	s.numbers = numbers
+	answered := 0
+	for ; len(numbers) > 0; answered++ {
+		r := batch[answered]
+		for i := range r.slots {
+			r.slots[i].reading, numbers = reading{numbers[0], numbers[1], numbers[2]}, numbers[3:]
+		}
+		r.answered, r.at = true, at
+	}
+	return answered, nil
+}
+
+// run runs a script that answers with Redis's time and some numbers, which it appends to into.
+// No numbers mean that nothing was done, because this process had Redis's time wrong: it tries again.
+func (n *lane) run(ctx context.Context, script *store.Script, encode func(now, deadline time.Time) ([]string, []byte), into []float64) ([]float64, float64, error) {
+	end := time.Now().Add(n.patience)
+	ctx, cancel := context.WithDeadline(ctx, end)
+	defer cancel()
+	for range 2 {
+		now := n.clock.redis()
+		keys, message := encode(now, now.Add(time.Until(end)-replyTime))
+		args := []any{message}
+		if n.clock.test != nil {
+			args = append(args, millis(n.clock.test()))
+		}
+		reply, err := n.store.Run(ctx, script, keys, args...).Text()
+		if err != nil {
+			return nil, 0, err
+		}
+		numbers, at, err := decodeReply(reply, into)
+		if err != nil {
+			return nil, 0, err
+		}
+		if n.clock.set(at); len(numbers) > 0 {
+			return numbers, at, nil
+		}
+	}
+	return nil, 0, errLate
+}

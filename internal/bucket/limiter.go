@@ -1,0 +1,212 @@
+// Package bucket decides whether a call is within its limit.
+//
+// Redis holds every counter and tells the time, so any number of processes enforce one
+// limit exactly. Concurrent calls share a script run, a caller who is known to be over the
+// limit is refused from memory, and a check still answers while Redis is away.
+package bucket
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+
+	"admit/internal/catalog"
+	"admit/internal/store"
+)
+
+// ErrUnknownLimit means that no limit has the name.
+var ErrUnknownLimit = errors.New("there is no such limit")
+
+// CallError says what is wrong with a call.
+type CallError struct {
+	Field, Detail string
+}
+
+func (e *CallError) Error() string { return e.Detail }
+
+// Call is one request to a limit.
+type Call struct {
+	// Keys gives a value for each key that the rules name. Others are ignored.
+	Keys map[string]string
+	// Cost weighs the call. Zero only looks: it charges nothing, and no counter refuses it.
+	Cost int
+	// Tier picks the allowances of that name, in the rules that have one.
+	Tier string
+	// Refundable asks for a Receipt.
+	Refundable bool
+}
+
+// Limiter checks calls against the catalog's limits. It is safe for concurrent use.
+type Limiter struct {
+	store   *store.Store
+	catalog *catalog.Catalog
+	log     *slog.Logger
+	id      string
+
+	clock    clock
+	patience time.Duration
+	lanes    []*lane
+	refusals refusals
+	local    *local
+
+	compiling sync.Mutex
+	plans     sync.Map // by the limit's name: *plan
+	tallied   atomic.Int64
+}
+
+// Option changes a Limiter for a test.
+type Option func(*Limiter)
+
+// WithClock replaces Redis's time and the process's. Keys still expire by Redis's clock, so keep it in the future.
+func WithClock(now func() time.Time) Option { return func(l *Limiter) { l.clock.test = now } }
+
+// WithPatience sets how long Redis may take before a check is decided without it.
+func WithPatience(patience time.Duration) Option { return func(l *Limiter) { l.patience = patience } }
+
+// New returns a Limiter. It needs Run to come back from an outage, to remember refusals and to count.
+func New(s *store.Store, c *catalog.Catalog, log *slog.Logger, options ...Option) *Limiter {
+	l := &Limiter{store: s, catalog: c, log: log, id: uuid.NewString(), patience: patience, local: newLocal()}
+	for _, option := range options {
+		option(l)
+	}
+	lanes := 1
+	if _, sharded := s.Client.(*redis.ClusterClient); sharded {
+		lanes = clusterLanes
+	}
+	for i := range lanes {
+		l.lanes = append(l.lanes, newLane(l, i))
+	}
+	return l
+}
+
+// Run does the Limiter's background work until ctx ends.
+func (l *Limiter) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return l.store.Subscribe(ctx, freedChannel, l.refusals.forget, l.refusals.reset) })
+	group.Go(func() error { return every(ctx, tallyEvery, l.flushTallies) })
+	for _, lane := range l.lanes {
+		group.Go(func() error { return every(ctx, probeEvery, lane.mend) })
+	}
+	return group.Wait()
+}
+
+// every repeats work until ctx ends, and then once more, so that a shutdown loses nothing.
+func every(ctx context.Context, period time.Duration, work func(context.Context)) error {
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			work(context.WithoutCancel(ctx))
+		case <-ctx.Done():
+			work(context.WithoutCancel(ctx))
+			return nil
+		}
+	}
+}
+
+// Check decides a call, and charges it if it is allowed. The error is ErrUnknownLimit or a *CallError:
+// without Redis the Decision is Degraded.
+func (l *Limiter) Check(ctx context.Context, limit string, call Call) (Decision, error) {
+	began := l.clock.local()
+	p, err := l.plan(limit)
+	if err != nil {
+		return Decision{}, err
+	}
+	r, err := p.resolve(call)
+	if err != nil {
+		return Decision{}, err
+	}
+	decision := l.decide(ctx, p, r, began)
+	if call.Refundable && decision.Allowed && !decision.Degraded {
+		decision.Receipt = l.receipt(p, r)
+	}
+	if call.Cost > 0 {
+		l.count(p, r, &decision, began)
+	}
+	return decision, nil
+}
+
+func (l *Limiter) decide(ctx context.Context, p *plan, r *request, now time.Time) Decision {
+	if r.blocked || len(r.slots) == 0 {
+		return r.decision()
+	}
+	lane := l.lanes[r.lane]
+	if l.refusals.recall(r, now) && !lane.down.Load() {
+		return r.decision()
+	}
+	if !lane.down.Load() {
+		// The lane bounds the wait. Leaving early would race with the batch that fills r in.
+		if _, err := lane.batcher.Do(context.WithoutCancel(ctx), r); err == nil && r.answered {
+			l.refusals.remember(r, now)
+			return r.decision()
+		}
+	}
+	return l.decideAlone(p, r, lane)
+}
+
+// plan returns the named limit as it is in force.
+func (l *Limiter) plan(name string) (*plan, error) {
+	cached := func() (*plan, bool) {
+		loaded, _ := l.plans.Load(name)
+		p, _ := loaded.(*plan)
+		return p, p != nil && p.source == l.catalog.Current().Limits[name]
+	}
+	if p, current := cached(); current {
+		return p, nil
+	}
+	l.compiling.Lock()
+	defer l.compiling.Unlock()
+	old, current := cached()
+	if current {
+		return old, nil
+	}
+	limit := l.catalog.Current().Limits[name]
+	if limit == nil {
+		return nil, ErrUnknownLimit
+	}
+	p := compile(name, limit, len(l.lanes))
+	if old != nil {
+		p.tally = old.tally
+	}
+	l.plans.Store(name, p)
+	return p, nil
+}
+
+// clock tells this process's time, and estimates Redis's from the last reply.
+type clock struct {
+	test func() time.Time
+	lead atomic.Int64 // how far Redis is ahead, in nanoseconds
+}
+
+func (c *clock) local() time.Time {
+	if c.test != nil {
+		return c.test()
+	}
+	return time.Now()
+}
+
+func (c *clock) redis() time.Time { return c.local().Add(time.Duration(c.lead.Load())) }
+
+func (c *clock) set(redisMillis float64) {
+	c.lead.Store(int64(fromMillis(redisMillis).Sub(c.local())))
+}
+
+// The scripts count in milliseconds.
+
+func millis(t time.Time) float64 { return float64(t.UnixMicro()) / 1000 }
+
+func fromMillis(ms float64) time.Time { return time.UnixMicro(int64(ms*1000 + 0.5)) }
+
+// span rounds to the clock's microsecond, which also drops floating-point dust.
+func span(ms float64) time.Duration {
+	const century = 100 * 365 * 24 * 3600e3
+	return time.Duration(min(ms, century)*1000+0.5) * time.Microsecond
+}

@@ -1,0 +1,136 @@
+package bucket
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+	"github.com/google/uuid"
+)
+
+const (
+	receiptLife = time.Hour
+	// noticeTime is what other nodes are given to hear that a counter was lowered.
+	noticeTime = 25 * time.Millisecond
+)
+
+// All as the amount of a refund means the whole cost.
+const All = -1
+
+// receipt is signed and handed to the caller, so a check that is never refunded stores nothing.
+type receipt struct {
+	jwt.RegisteredClaims
+	Cost    int64    `json:"cost"`
+	At      float64  `json:"at"`
+	Lane    int      `json:"lane"`
+	Charges []charge `json:"charges"`
+}
+
+// charge says what one counter held after the call, and under which allowance.
+type charge struct {
+	Counter  string        `json:"c"`
+	Used     float64       `json:"u"`
+	Capacity int64         `json:"n"`
+	Window   time.Duration `json:"w"`
+}
+
+// correction is a change to a counter's past, for adjust.lua. A refund's amount is negative.
+type correction struct {
+	counter   string
+	allowance *allowance
+
+	Amount int64   `msgpack:"amount"`
+	At     float64 `msgpack:"at"`
+	Used   float64 `msgpack:"used"`
+}
+
+func (l *Limiter) receiptKey() []byte {
+	mac := hmac.New(sha256.New, l.catalog.Current().Secret)
+	mac.Write([]byte("limit receipts"))
+	return mac.Sum(nil)
+}
+
+// receipt returns "" if r charged nothing.
+func (l *Limiter) receipt(p *plan, r *request) string {
+	claims := receipt{Cost: r.cost, At: r.at, Lane: r.lane, RegisteredClaims: jwt.RegisteredClaims{
+		ID: uuid.NewString(), Subject: p.name, ExpiresAt: jwt.NewNumericDate(fromMillis(r.at).Add(receiptLife)),
+	}}
+	for _, s := range r.slots {
+		if s.wait == 0 && r.cost > 0 {
+			claims.Charges = append(claims.Charges, charge{s.counter, s.used, s.capacity, s.window})
+		}
+	}
+	if len(claims.Charges) == 0 {
+		return ""
+	}
+	signed, _ := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString(l.receiptKey()) // fails only for a wrong type of key
+	return signed
+}
+
+// Refund gives back some or All of a check's cost, to the counters that still hold it. A receipt is good once,
+// and refunded is false for a repeat. Besides Check's errors it returns Redis's, and may then be called again.
+func (l *Limiter) Refund(ctx context.Context, limit, signed string, amount int) (refunded bool, err error) {
+	p, err := l.plan(limit)
+	if err != nil {
+		return false, err
+	}
+	var claims receipt
+	_, err = jwt.ParseWithClaims(signed, &claims, func(*jwt.Token) (any, error) { return l.receiptKey(), nil },
+		jwt.WithValidMethods([]string{"HS256"}), jwt.WithSubject(limit), jwt.WithTimeFunc(l.clock.redis))
+	back := int64(amount)
+	switch {
+	case errors.Is(err, jwt.ErrTokenExpired):
+		return false, &CallError{"receipt", "the receipt is over an hour old"}
+	case err != nil || claims.Lane >= len(l.lanes):
+		return false, &CallError{"receipt", "the receipt is not one that this limit gave"}
+	case amount == All:
+		back = claims.Cost
+	case back < 0 || back > claims.Cost:
+		return false, &CallError{"amount", fmt.Sprintf("amount must be from 0 to the check's cost, which was %d", claims.Cost)}
+	}
+	var corrections []*correction
+	var counters []string
+	for _, c := range claims.Charges {
+		for _, rule := range p.rules {
+			if strings.HasPrefix(c.Counter, rule.prefixes[claims.Lane]) && back > 0 {
+				corrections = append(corrections, &correction{c.Counter, &allowance{rule, c.Capacity, c.Window}, -back, claims.At, c.Used})
+				counters = append(counters, c.Counter)
+			}
+		}
+	}
+	// The marker outlives the receipt, also on a node whose clock is somewhat behind.
+	refunded, err = l.lanes[claims.Lane].adjust(ctx, claims.ID, receiptLife+5*time.Minute, corrections)
+	if err != nil {
+		return false, fmt.Errorf("refund: %w", err)
+	}
+	l.freed(counters)
+	return refunded, nil
+}
+
+// adjust applies corrections, unless that has been done under the same id within lifetime.
+func (n *lane) adjust(ctx context.Context, id string, lifetime time.Duration, corrections []*correction) (bool, error) {
+	done, _, err := n.run(ctx, adjustScript, func(now, _ time.Time) ([]string, []byte) {
+		keys, rules := []string{markerKey(n.prefix, id)}, []scriptRule{}
+		for _, c := range corrections {
+			keys, rules = append(keys, c.counter), append(rules, c.allowance.forScript(now))
+		}
+		// Each attempt is told apart, so that the driver's own resending is not taken for a repeat.
+		return keys, encodeMessage(uuid.NewString(), lifetime.Milliseconds(), freedChannel, rules, append([]*correction{}, corrections...))
+	}, nil)
+	return err == nil && done[0] == 1, err
+}
+
+// freed makes sure that the caller's next check, at any node, is not refused from memory.
+func (l *Limiter) freed(counters []string) {
+	for _, counter := range counters {
+		l.refusals.forget(counter)
+	}
+	if l.catalog.Current().Nodes > 1 {
+		time.Sleep(noticeTime)
+	}
+}
