@@ -30,6 +30,7 @@ type checker struct {
 }
 
 type findings struct {
+	file     string // other files are named relative to it
 	mistakes Mistakes
 	failed   map[string]bool // by path
 }
@@ -37,14 +38,11 @@ type findings struct {
 // build decodes a tree as a T, checks it, and returns it or its Mistakes.
 func build[T any](file string, root *node, check func(*T, checker)) (*T, error) {
 	value := new(T)
-	c := checker{findings: &findings{failed: map[string]bool{}}, node: root, line: root.line}
+	c := checker{findings: &findings{file: file, failed: map[string]bool{}}, node: root, line: root.line}
 	c.decode(reflect.ValueOf(value).Elem())
 	check(value, c)
 	if len(c.mistakes) == 0 {
 		return value, nil
-	}
-	for i := range c.mistakes {
-		c.mistakes[i].File = file
 	}
 	slices.SortStableFunc(c.mistakes, func(a, b Mistake) int {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Key, b.Key))
@@ -111,7 +109,7 @@ func (c checker) say(text string) {
 }
 
 func (c checker) record(text string) {
-	c.mistakes = append(c.mistakes, Mistake{Line: c.line, Key: c.path, Text: cmp.Or(c.path, "the config") + " " + text})
+	c.mistakes = append(c.mistakes, Mistake{File: c.file, Line: c.line, Key: c.path, Text: cmp.Or(c.path, "the config") + " " + text})
 }
 
 // require notes a key that is left out, and says whether it is there and could be read.

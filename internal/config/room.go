@@ -4,10 +4,11 @@ import "time"
 
 // Room is a named line with a drain rate. With an upstream it holds jobs, and without one, visitors.
 type Room struct {
+	// Rate is how fast the line drains, such as 20/s, 300/m or 10/30s.
 	Rate Rate `json:"rate"`
 	// Burst is how many may enter at once while nobody waits.
 	Burst int `json:"burst,omitempty"`
-	// MaxActive caps running jobs, or visitors inside. Zero means no cap.
+	// MaxActive caps running jobs, or visitors inside. Unset, there is no cap.
 	MaxActive int `json:"max_active,omitempty"`
 	// MaxWaiting caps the line, the absent included.
 	MaxWaiting int `json:"max_waiting,omitempty"`
@@ -19,7 +20,7 @@ type Room struct {
 	Keep Duration `json:"keep,omitempty"`
 	// Lanes gives each lane's weight. A ticket that names none is in "default".
 	Lanes map[string]float64 `json:"lanes,omitempty"`
-	// Fair is "subject" to make subjects take turns. Empty means arrival order.
+	// Fair is "subject" to make subjects take turns. Unset, turns go by arrival.
 	Fair string `json:"fair,omitempty"`
 	// Public lets a room be joined through the API with no key.
 	Public bool `json:"public,omitempty"`
@@ -52,18 +53,18 @@ type Room struct {
 	// OpensAt starts the sale. All who come before it are drawn into a random order.
 	OpensAt time.Time `json:"opens_at,omitzero"`
 	// Prequeue is how long before OpensAt the draw starts to gather; until then the room lets people in
-	// as usual. Zero means from now.
+	// as usual. Unset, it gathers from now.
 	Prequeue Duration `json:"prequeue,omitempty"`
 	// ClosesAt ends the sale, as Closed does.
 	ClosesAt time.Time `json:"closes_at,omitzero"`
-	// Stock is what is for sale, until the operator or the origin reports otherwise. Nil means uncounted.
+	// Stock is what is for sale, until the operator or the origin reports otherwise. Unset, nothing is counted.
 	Stock *int `json:"stock,omitempty"`
 	// Observe makes the gate let everyone through, and only count who would have waited.
 	Observe bool `json:"observe,omitempty"`
 	// RequireToken turns away visitors who bring no token signed by the shop.
 	RequireToken bool `json:"require_token,omitempty"`
 
-	// Adaptive lets admit move the rate by itself, between Adaptive.Min and Rate.
+	// Adaptive lets admit move the rate by itself, between a minimum and Rate.
 	Adaptive *Adaptive `json:"adaptive,omitempty"`
 }
 
