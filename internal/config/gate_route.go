@@ -1,0 +1,211 @@
+package config
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"mime"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// GatePrefix begins the paths that the gate keeps for itself.
+const GatePrefix = "/_admit/"
+
+var (
+	methodName = regexp.MustCompile(`^[A-Z][A-Z-]*$`)
+	sourceText = regexp.MustCompile(`(?i)^(?:(ip)|(header|cookie)\s*[: ]\s*([\w.!#$%&'*+^|~-]+))$`)
+)
+
+// Route says what the gate does with the requests that it matches.
+type Route struct {
+	// Host is a name such as shop.example or *.shop.example. Empty means any.
+	Host string `json:"host,omitempty"`
+	// Path is a prefix, in whole segments: /cart matches /cart and /cart/1, but not /cartoon.
+	Path string `json:"path"`
+	// Methods narrows the route. GET includes HEAD. Empty means any.
+	Methods []string `json:"methods,omitempty"`
+
+	// Bypass lets every request through.
+	Bypass bool `json:"bypass,omitempty"`
+	// Limit names a limit that each request is checked against, before any room.
+	Limit string `json:"limit,omitempty"`
+	// Keys says where each of the limit's keys is read: ip, header:Name or cookie:name.
+	// A key that a rule needs, and the request lacks, is the client's address.
+	Keys map[string]Source `json:"keys,omitempty"`
+	// Room names the room that a request must get through.
+	Room string `json:"room,omitempty"`
+	// Finish ends the visit of whoever reaches this route.
+	Finish bool `json:"finish,omitempty"`
+	// Subject says where a job's subject is read. Without it, that is the client's address.
+	Subject Source `json:"subject,omitzero"`
+	// Fallback is served in place of a refusal by the limit, or of a job's ticket.
+	Fallback *Fallback `json:"fallback,omitempty"`
+}
+
+// Fallback is a fixed answer for requests that are over a limit.
+type Fallback struct {
+	// Status is 429 unless set.
+	Status int `json:"status,omitempty"`
+	// ContentType is application/json for a body that is JSON, and else plain text, unless set.
+	ContentType string `json:"content_type,omitempty"`
+	// Body is sent as it is.
+	Body string `json:"body,omitempty"`
+}
+
+// Source is a part of a request, written as ip, header:X-User or cookie:session.
+type Source struct {
+	// Header or Cookie names the part. With neither, it is the client's address.
+	Header, Cookie string
+}
+
+// UnmarshalText reads a source.
+func (s *Source) UnmarshalText(text []byte) error {
+	m := sourceText.FindStringSubmatch(string(text))
+	switch {
+	case m == nil:
+		return errors.New("is no part of a request; write ip, header:X-User or cookie:session")
+	case strings.EqualFold(m[2], "header"):
+		*s = Source{Header: http.CanonicalHeaderKey(m[3])}
+	default:
+		*s = Source{Cookie: m[3]}
+	}
+	return nil
+}
+
+// MarshalText writes a source as the file does.
+func (s Source) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+func (s Source) String() string {
+	switch {
+	case s.Header != "":
+		return "header:" + s.Header
+	case s.Cookie != "":
+		return "cookie:" + s.Cookie
+	}
+	return "ip"
+}
+
+func (r *Route) check(c checker, cfg *Config) {
+	r.checkHost(c.at("host"))
+	r.checkPath(c.at("path"))
+	for i, method := range r.Methods {
+		if r.Methods[i] = strings.ToUpper(method); !methodName.MatchString(r.Methods[i]) {
+			c.at("methods").index(i).fail("is not one method; write a list, such as [GET, POST]")
+		}
+	}
+	if r.Bypass {
+		c.forbid("has no effect on a route that is bypassed; keep one of the two", "limit", "keys", "room", "finish", "subject", "fallback")
+		return
+	}
+	if !c.at("limit").given() && !c.at("room").given() && c.at("limit").ok() && c.at("room").ok() && c.at("bypass").ok() {
+		c.say("does nothing; add room, limit or bypass: true")
+	}
+	r.checkLimit(c, refers(c.at("limit"), r.Limit, "limit", cfg.Limits))
+	r.checkRoom(c, refers(c.at("room"), r.Room, "room", cfg.Rooms), cfg.Gate)
+	if r.Fallback != nil {
+		r.Fallback.check(c.at("fallback"))
+	}
+}
+
+func (r *Route) checkHost(c checker) {
+	r.Host = strings.TrimSuffix(strings.ToLower(r.Host), ".")
+	if addr, err := netip.ParseAddr(strings.Trim(r.Host, "[]")); err == nil {
+		r.Host = addr.String()
+	} else if c.given() && !hostName.MatchString(strings.TrimPrefix(r.Host, "*.")) {
+		c.fail("is not a host name; write it like shop.example or *.shop.example, in ASCII and with no scheme or port")
+	}
+}
+
+// checkPath leaves the path decoded, which is the form that requests are matched in.
+func (r *Route) checkPath(c checker) {
+	if !c.require("say which requests the route takes, such as path: /") {
+		return
+	}
+	decoded, err := url.PathUnescape(r.Path)
+	switch {
+	case !strings.HasPrefix(r.Path, "/"):
+		c.fail("does not begin with a slash; write it like /checkout")
+	case strings.Contains(decoded, "*"):
+		c.fail("has a wildcard; a path is a prefix, so /assets/ takes all below it")
+	case err != nil || strings.ContainsAny(decoded, "?#;\\%\x00"):
+		c.fail("holds one of ? # ; \\ %%; routes match the path alone, so cut it there")
+	case strings.Contains(decoded, "//") || path.Clean(decoded) != "/"+strings.Trim(decoded, "/"):
+		c.fail("is not a plain path; write %s", path.Clean(decoded))
+	case strings.HasPrefix(decoded+"/", GatePrefix):
+		c.fail("is the gate's own; remove the route")
+	default:
+		r.Path = decoded
+	}
+}
+
+func (r *Route) checkLimit(c checker, limit *Limit) {
+	if !c.at("limit").given() {
+		c.forbid("belongs to a limit, and the route has none; add limit, or remove it", "keys")
+	}
+	if limit == nil {
+		return
+	}
+	known := limit.keyNames()
+	for _, key := range slices.Sorted(maps.Keys(r.Keys)) {
+		switch at := c.at("keys").at(key); {
+		case len(known) == 0:
+			at.say("is no key of the limit " + r.Limit + ", which has none; remove it")
+		case !slices.Contains(known, key):
+			at.say("is no key of the limit " + r.Limit + "; " + suggest(key, known))
+		}
+	}
+}
+
+func (r *Route) checkRoom(c checker, room *Room, gate *Gate) {
+	if room == nil && c.at("room").given() {
+		return
+	}
+	if room == nil || room.HoldsJobs() {
+		c.forbid("ends a visit, and the route has no room for visitors; remove it", "finish")
+	}
+	if room != nil && room.HoldsJobs() {
+		if gate.Origin == "" {
+			c.at("room").fail("holds jobs, and forward auth cannot store a request; set gate.origin, or send jobs to the API")
+		}
+		return
+	}
+	c.forbid("is for jobs, and the route has no room for them; remove it", "subject")
+	if r.Limit == "" {
+		c.forbid("stands in for a limit's refusal or a job's ticket, and the route has neither; remove it", "fallback")
+	}
+}
+
+func (f *Fallback) check(c checker) {
+	positive(c.at("status"), &f.Status, http.StatusTooManyRequests)
+	if f.Status < 200 || f.Status > 599 {
+		c.at("status").fail("is not a final HTTP status; write one from 200 to 599")
+	}
+	switch at := c.at("content_type"); {
+	case at.given():
+		if kind, _, err := mime.ParseMediaType(f.ContentType); err != nil || !strings.Contains(kind, "/") {
+			at.fail("is not a media type; write it like text/html; charset=utf-8")
+		}
+	case json.Valid([]byte(f.Body)):
+		f.ContentType = "application/json"
+	default:
+		f.ContentType = "text/plain; charset=utf-8"
+	}
+}
+
+// keyNames lists the keys that a limit's rules and overrides read.
+func (l *Limit) keyNames() []string {
+	names := slices.Collect(maps.Keys(l.Overrides))
+	for _, rule := range l.Rules {
+		if rule.Key != "" {
+			names = append(names, rule.Key)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

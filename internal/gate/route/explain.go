@@ -1,0 +1,90 @@
+package route
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"admit/internal/config"
+)
+
+// Explain says in words what the gate does with a request: a URL or a path, after a method if that is not GET.
+func Explain(cfg *config.Config, request string) (string, error) {
+	if cfg.Gate == nil {
+		return "", fmt.Errorf("the config has no gate, so no route takes %q", request)
+	}
+	method, target := http.MethodGet, strings.TrimSpace(request)
+	if first, rest, ok := strings.Cut(target, " "); ok && !strings.Contains(first, "/") {
+		method, target = strings.ToUpper(first), strings.TrimSpace(rest)
+	}
+	var host string
+	if !strings.HasPrefix(target, "/") {
+		if !strings.Contains(target, "://") {
+			target = "http://" + target
+		}
+		u, err := url.Parse(target)
+		if err != nil || u.Host == "" {
+			return "", fmt.Errorf("%q is not a URL; write it like https://shop.example/cart, /cart or \"POST /cart\"", request)
+		}
+		host, target = u.Host, u.RequestURI()
+	}
+	matches, err := NewTable(cfg.Gate.Routes).Match(nil, method, host, target, nil)
+	if err != nil {
+		return fmt.Sprintf("%s %s is refused: %v\n", method, request, err), nil
+	}
+
+	path, _, _ := strings.Cut(target, "?")
+	text := fmt.Sprintf("%s %s%s\n", method, hostName(host), Normalise(path))
+	if strings.HasPrefix(path, config.GatePrefix) {
+		return text + "  is the gate's own\n", nil
+	}
+	if len(matches) == 0 {
+		text += "  matches no route, so it passes\n"
+	}
+	for _, m := range matches {
+		index := 0
+		for &cfg.Gate.Routes[index] != m.Route {
+			index++
+		}
+		text += fmt.Sprintf("  gate.routes[%d] (%s): %s", index, Name(m.Route), effect(cfg, m))
+		if !m.Exact {
+			text += ", since some origins would read the path so"
+		}
+		text += "\n"
+	}
+	if host == "" && slices.ContainsFunc(cfg.Gate.Routes, func(r config.Route) bool { return r.Host != "" }) {
+		text += "  routes that name a host were left out; give a whole URL to try them\n"
+	}
+	return text, nil
+}
+
+// Name describes what a route matches, such as "POST shop.example/cart".
+func Name(r *config.Route) string {
+	return strings.TrimSpace(strings.Join(r.Methods, ",") + " " + r.Host + r.Path)
+}
+
+func effect(cfg *config.Config, m Match) string {
+	var effects []string
+	if m.Limit != "" {
+		var keys []string
+		for _, key := range cfg.Limits[m.Limit].RequiredKeys() {
+			keys = append(keys, fmt.Sprintf("%s from %v", key, m.Keys[key]))
+		}
+		effects = append(effects, fmt.Sprintf("limit %s (%s)", m.Limit, cmp.Or(strings.Join(keys, ", "), "no key")))
+	}
+	switch room := cfg.Rooms[m.Room]; {
+	case room == nil:
+	case room.HoldsJobs():
+		effects = append(effects, "job room "+m.Room)
+	case room.Observe:
+		effects = append(effects, "room "+m.Room+", which only observes")
+	case m.Finish && m.Exact:
+		effects = append(effects, "room "+m.Room+", and the visit ends")
+	default:
+		effects = append(effects, "room "+m.Room)
+	}
+	return cmp.Or(strings.Join(effects, ", then "), "bypass")
+}

@@ -1,0 +1,83 @@
+package page
+
+import (
+	"bytes"
+	"html"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// A stencil is the built-in page rendered once, with holes for what differs between
+// visitors. Filling it is a few copies, where executing the template would cost more
+// than the join. The template may put a hole only in text or in a quoted attribute,
+// and may test only what stencilKey holds.
+type stencil struct {
+	pieces []string // one more than holes
+	holes  []int    // indexes into Data.blanks
+}
+
+type stencilKey struct {
+	lang             string
+	refresh, returns bool
+}
+
+const holeMark = "admit0hole"
+
+var hole = regexp.MustCompile(holeMark + `\d\d`)
+
+// blanks points at the fields that differ between visitors.
+func (d *Data) blanks() [16]*string {
+	return [...]*string{
+		(*string)(&d.State), &d.Title, &d.Detail, &d.Position, &d.Progress, &d.Wait, &d.Countdown, &d.OpensIn,
+		&d.Warning, &d.Message, &d.Code, &d.DrawURL, &d.TicketURL, &d.ReturnURL, &d.Unsent, &d.Refresh,
+	}
+}
+
+func (p *Page) cutStencils() (map[stencilKey]stencil, error) {
+	stencils := map[stencilKey]stencil{}
+	for _, lang := range languages {
+		for flags := range 4 {
+			key := stencilKey{lang, flags&1 != 0, flags&2 != 0}
+			s, err := p.cut(key)
+			if err != nil {
+				return nil, err
+			}
+			stencils[key] = s
+		}
+	}
+	return stencils, nil
+}
+
+func (p *Page) cut(key stencilKey) (stencil, error) {
+	data := p.data(Status{}, key.lang)
+	marks := map[string]int{}
+	for i, field := range data.blanks() {
+		*field = holeMark + strconv.Itoa(10+i)
+		marks[*field] = i
+	}
+	if !key.refresh {
+		data.Refresh = ""
+	}
+	if !key.returns {
+		data.ReturnURL = ""
+	}
+	var page strings.Builder
+	if err := p.template.Execute(&page, data); err != nil {
+		return stencil{}, err
+	}
+	s := stencil{pieces: hole.Split(page.String(), -1)}
+	for _, mark := range hole.FindAllString(page.String(), -1) {
+		s.holes = append(s.holes, marks[mark])
+	}
+	return s, nil
+}
+
+func (s stencil) fill(out *bytes.Buffer, data *Data) {
+	blanks := data.blanks()
+	for i, blank := range s.holes {
+		out.WriteString(s.pieces[i])
+		out.WriteString(html.EscapeString(*blanks[blank]))
+	}
+	out.WriteString(s.pieces[len(s.holes)])
+}
