@@ -1,0 +1,112 @@
+package page
+
+import (
+	"bytes"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// sample is a status with all that its state can show.
+func sample(state State) Status {
+	s := Status{State: state, Refresh: 5 * time.Second}
+	if slices.Contains([]State{Early, Waiting, Paused, Turn, SoldOut}, state) {
+		s.Code, s.Position, s.Start = "7K2M-Q9XD", 1284, 3400
+	}
+	switch state {
+	case Early:
+		s.OpensIn, s.DrawURL = 754*time.Second, "/_admit/rooms/sale/draw"
+	case Waiting:
+		s.Wait, s.Message = []float64{250, 340}, "All sizes are still in stock. Two pairs per order."
+	case Paused:
+		s.Unlikely = true
+	case Limited:
+		s.Unsent = true
+	}
+	return s
+}
+
+func render(t testing.TB, look Look, s Status, lang string) string {
+	t.Helper()
+	p, err := New(look)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out bytes.Buffer
+	if err := p.Render(&out, s, lang); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestEveryStateHasASmallSelfContainedPage(t *testing.T) {
+	if en, zh := slices.Sorted(maps.Keys(Texts("en"))), slices.Sorted(maps.Keys(Texts("zh"))); !slices.Equal(en, zh) {
+		t.Errorf("the languages differ: %v and %v", en, zh)
+	}
+	loads := regexp.MustCompile(`src=|url\(|@import|https?://|(?m)^import `)
+	for _, lang := range languages {
+		for _, state := range States {
+			s := sample(state)
+			s.Message = strings.Repeat("\U0001F45F", 1000)
+			got := render(t, Look{}, s, lang)
+			title := Texts(lang)[string(state)+"_title"]
+			if title == "" || !strings.Contains(got, title) || len(got) > 30_000 || loads.MatchString(got) {
+				t.Errorf("%s in %s: %d bytes, title %q, loads %q", state, lang, len(got), title, loads.FindString(got))
+			}
+		}
+	}
+}
+
+func TestStencilsMatchTheTemplate(t *testing.T) {
+	for _, state := range States {
+		for _, s := range []Status{sample(state), {State: state, ReturnURL: "/cart", Message: `<a href="x">&`}} {
+			if render(t, Look{}, s, "zh") != render(t, Look{Template: squeeze(builtin)}, s, "zh") {
+				t.Errorf("%+v differs", s)
+			}
+		}
+	}
+}
+
+func TestTextStaysText(t *testing.T) {
+	const evil = `"><i>{{.}}`
+	s := sample(Waiting)
+	s.Message, s.ReturnURL = evil, "/"+evil
+	got := render(t, Look{Name: evil, Text: map[string]map[string]string{"en": {"waiting_title": evil, "wait": evil}}}, s, "en")
+	if strings.Contains(got, "<i>") || !strings.Contains(got, "&lt;i&gt;") {
+		t.Error("markup got through")
+	}
+}
+
+func TestAnOwnTemplate(t *testing.T) {
+	got := render(t, Look{Template: `<head>{{template "admit" .}}</head>{{if .Position}}No. {{.Position}}{{end}}`}, sample(Waiting), "en")
+	if !strings.HasSuffix(got, "No. 1,284") || !strings.Contains(got, `http-equiv="refresh" content="5"`) {
+		t.Errorf("got %s", got)
+	}
+	if _, err := New(Look{Template: `{{if eq .State "closed"}}{{.Nope}}{{end}}`}); err == nil {
+		t.Error("a template that fails in one state was taken")
+	}
+}
+
+func TestLanguage(t *testing.T) {
+	for header, want := range map[string]string{
+		"": "en", "fr": "en", "zh-CN,zh;q=0.9,en;q=0.8": "zh", "ZH": "zh", "zh-TW": "zh",
+		"en-US,en;q=0.9,zh;q=0.5": "en", "en;q=0.2, zh-Hans;q=0.8": "zh", "zh;q=0": "en", ";;zh=": "en",
+	} {
+		if got := Language(header); got != want {
+			t.Errorf("%q: got %s", header, got)
+		}
+	}
+}
+
+func TestAWaitIsRoundedOutwards(t *testing.T) {
+	for want, seconds := range map[string][2]float64{
+		"Less than a minute": {3, 59}, "0–2 min": {50, 70}, "2 min": {120, 120}, "4–6 min": {250, 340}, "1.5–2.5 hours": {6000, 7300},
+	} {
+		if got := wait(Texts("en"), seconds[0], seconds[1]); got != want {
+			t.Errorf("%v: got %q, want %q", seconds, got, want)
+		}
+	}
+}
