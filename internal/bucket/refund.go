@@ -19,9 +19,6 @@ const (
 	noticeTime = 25 * time.Millisecond
 )
 
-// All as the amount of a refund means the whole cost.
-const All = -1
-
 // receipt is signed and handed to the caller, so a check that is never refunded stores nothing.
 type receipt struct {
 	jwt.RegisteredClaims
@@ -72,9 +69,10 @@ func (l *Limiter) receipt(p *plan, r *request) string {
 	return signed
 }
 
-// Refund gives back some or All of a check's cost, to the counters that still hold it. A receipt is good once,
-// and refunded is false for a repeat. Besides Check's errors it returns Redis's, and may then be called again.
-func (l *Limiter) Refund(ctx context.Context, limit, signed string, amount int) (refunded bool, err error) {
+// Refund gives back an amount of a check's cost, or all of it for nil, to the counters that still hold it.
+// A receipt is good once, and refunded is false for a repeat.
+// Besides Check's errors it returns Redis's, and may then be called again.
+func (l *Limiter) Refund(ctx context.Context, limit, signed string, amount *int) (refunded bool, err error) {
 	p, err := l.plan(limit)
 	if err != nil {
 		return false, err
@@ -82,14 +80,15 @@ func (l *Limiter) Refund(ctx context.Context, limit, signed string, amount int) 
 	var claims receipt
 	_, err = jwt.ParseWithClaims(signed, &claims, func(*jwt.Token) (any, error) { return l.receiptKey(), nil },
 		jwt.WithValidMethods([]string{"HS256"}), jwt.WithSubject(limit), jwt.WithTimeFunc(l.clock.redis))
-	back := int64(amount)
+	back := claims.Cost
+	if amount != nil {
+		back = int64(*amount)
+	}
 	switch {
 	case errors.Is(err, jwt.ErrTokenExpired):
 		return false, &CallError{"receipt", "the receipt is over an hour old"}
 	case err != nil || claims.Lane >= len(l.lanes):
 		return false, &CallError{"receipt", "the receipt is not one that this limit gave"}
-	case amount == All:
-		back = claims.Cost
 	case back < 0 || back > claims.Cost:
 		return false, &CallError{"amount", fmt.Sprintf("amount must be from 0 to the check's cost, which was %d", claims.Cost)}
 	}

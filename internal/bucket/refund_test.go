@@ -9,7 +9,7 @@ import (
 
 func (n *node) refund(t *testing.T, receipt string, amount int) bool {
 	t.Helper()
-	refunded, err := n.Refund(t.Context(), "api", receipt, amount)
+	refunded, err := n.Refund(t.Context(), "api", receipt, &amount)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,7 +42,7 @@ func TestRefundDoesNotReachLaterCharges(t *testing.T) {
 		expired := n.check(t, call.costing(3).refundable()).Receipt
 		clock.advance(time.Minute)
 		cleared := n.check(t, call.costing(5).refundable()).Receipt
-		n.refund(t, expired, All)
+		n.refund(t, expired, 3)
 		n.expect(t, call, 1, 0)
 
 		clock.advance(time.Millisecond)
@@ -50,7 +50,7 @@ func TestRefundDoesNotReachLaterCharges(t *testing.T) {
 			t.Fatal(err)
 		}
 		n.expect(t, call, 5, 5)
-		n.refund(t, cleared, All)
+		n.refund(t, cleared, 5)
 		n.expect(t, call, 1, 0)
 	}
 }
@@ -65,7 +65,7 @@ func TestRefundLeavesOutWhatHasComeBackAlready(t *testing.T) {
 		if algorithm != "token_bucket" {
 			clock.advance(7 * time.Second)
 		}
-		n.refund(t, receipt, All)
+		n.refund(t, receipt, 4)
 		if got := n.used(t, "", ""); !slices.Equal(got, []int64{6}) {
 			t.Errorf("%s: %v used, want the later 6", algorithm, got)
 		}
@@ -78,13 +78,13 @@ func TestBadRefunds(t *testing.T) {
 	receipt := n.check(t, one.costing(2).refundable()).Receipt
 	wantFault := func(limit, receipt string, amount int, field string) {
 		t.Helper()
-		_, err := n.Refund(t.Context(), limit, receipt, amount)
+		_, err := n.Refund(t.Context(), limit, receipt, &amount)
 		if fault, ok := errors.AsType[*CallError](err); !ok || fault.Field != field {
 			t.Errorf("got %v, want a fault in %s", err, field)
 		}
 	}
 	wantFault("api", receipt, 3, "amount")
-	wantFault("api", receipt, -2, "amount")
+	wantFault("api", receipt, -1, "amount")
 	wantFault("api", "", 1, "receipt")
 	wantFault("api", receipt[:len(receipt)-4], 1, "receipt")
 	wantFault("other", receipt, 1, "receipt")

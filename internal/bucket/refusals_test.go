@@ -34,7 +34,7 @@ func TestOtherNodesHearThatACounterWasFreed(t *testing.T) {
 	a, clock := start(t, limit)
 	b := startNode(t, a.store, limit, WithClock(clock.now))
 	for name, free := range map[string]func(name, receipt string){
-		"refund": func(_, receipt string) { a.refund(t, receipt, All) },
+		"refund": func(_, receipt string) { a.refund(t, receipt, 1) },
 		"clear":  func(name, _ string) { _ = a.Clear(t.Context(), "api", "user", name) },
 		"tier": func(name, _ string) {
 			clock.advance(time.Second)
