@@ -49,7 +49,7 @@ func (r *Rule) check(c checker) {
 	}
 	switch {
 	case c.at("quota").given():
-		c.forbid("does not go with a quota, which follows the calendar; remove it, or make it a rule of its own", "rate", "burst", "algorithm")
+		c.forbid("does not go with a quota; remove it, or make it a rule of its own", "rate", "burst", "algorithm")
 	case c.at("rate").require("write one such as 5/m, or a quota such as 10000/day"):
 		c.forbid("is for a quota; remove it", "timezone")
 		oneOf(c.at("algorithm"), &r.Algorithm, TokenBucket, TokenBucket, LeakyBucket, FixedWindow, SlidingWindow, SlidingLog)
