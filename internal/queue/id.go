@@ -1,0 +1,47 @@
+package queue
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/google/uuid"
+)
+
+// Code is the start of a ticket's id. It names the ticket in logs, on pages and to operators,
+// and grants nothing.
+type Code [6]byte
+
+// CodeOf returns the code of the ticket with the given id.
+func CodeOf(id uuid.UUID) Code { return Code(id[:]) }
+
+// ParseCode reads a code as a person may type it.
+func ParseCode(text string) (Code, error) {
+	raw, err := hex.DecodeString(strings.NewReplacer("-", "", " ", "").Replace(strings.TrimSpace(text)))
+	if err != nil || len(raw) != len(Code{}) {
+		return Code{}, errors.New("a ticket's code is 12 hexadecimal digits, such as 3F9A-07C2-B41E")
+	}
+	return Code(raw), nil
+}
+
+func (c Code) String() string { return fmt.Sprintf("%X-%X-%X", c[:2], c[2:4], c[4:]) }
+
+// MarshalText makes logs and JSON show the code as String does.
+func (c Code) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
+// DeriveID returns the ticket id that always follows from the given parts, such as a caller and
+// their idempotency key. To anyone without the installation's secret it is as good as random.
+func (r *Room) DeriveID(parts ...string) uuid.UUID {
+	mac := hmac.New(sha256.New, r.queue.keys.Load().secret)
+	return uuid.NewHash(mac, uuid.Nil, pack([]any{"ticket", r.Name, r.Epoch(), parts}), 4)
+}
+
+// rawID is a ticket id as the scripts hold it.
+type rawID string
+
+func toRaw(id uuid.UUID) rawID { return rawID(id[:]) }
+
+func (id rawID) uuid() uuid.UUID { return uuid.UUID([]byte(id)) }

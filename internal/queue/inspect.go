@@ -1,0 +1,108 @@
+package queue
+
+import (
+	"context"
+	"time"
+
+	"admit/client"
+)
+
+// Stats is how a room stands, across all processes. It costs the same for any length of line.
+type Stats struct {
+	// Waiting includes those who are Away: absent visitors, and jobs between attempts.
+	Waiting int `msgpack:"waiting"`
+	Away    int `msgpack:"away"`
+	// Active counts visitors inside, or jobs that have their turn.
+	Active int `msgpack:"active"`
+	// Jobs counts stored requests. Bytes is their size, with that of the results.
+	Jobs  int   `msgpack:"jobs"`
+	Bytes int64 `msgpack:"bytes"`
+	Stock *int  `msgpack:"stock"`
+	// WaitMillis is the estimate for the back of the line, and Reason is what holds the room.
+	WaitMillis float64       `msgpack:"wait"`
+	Reason     client.Reason `msgpack:"reason"`
+	// Breaker is "closed", "open" or "half_open".
+	Breaker string `msgpack:"breaker"`
+	// Worker says whether anything is draining the room.
+	Worker bool   `msgpack:"worker"`
+	Totals Totals `msgpack:"totals"`
+}
+
+// Totals only rise, until the room is reset.
+type Totals struct {
+	Joined  int64 `msgpack:"joined"`
+	Refused int64 `msgpack:"refused"`
+	// Admitted counts turns, so a job counts once for each attempt.
+	Admitted  int64 `msgpack:"admitted"`
+	Done      int64 `msgpack:"done"`
+	Failed    int64 `msgpack:"failed"`
+	Cancelled int64 `msgpack:"cancelled"`
+	Expired   int64 `msgpack:"expired"`
+	// Promises counts the admitted who were told a wait at the door. The sums are over those.
+	Promises       int64   `msgpack:"promises"`
+	PromisedMillis float64 `msgpack:"promised"`
+	WaitedMillis   float64 `msgpack:"waited"`
+	// Calls counts requests to the upstream or origin. LatencyMillis is their sum.
+	Calls         int64   `msgpack:"calls"`
+	Errors        int64   `msgpack:"errors"`
+	LatencyMillis float64 `msgpack:"latency"`
+	// Trips counts the openings of the circuit breaker.
+	Trips int64 `msgpack:"trips"`
+}
+
+// Stats returns the room's counts.
+func (r *Room) Stats(ctx context.Context) (Stats, error) {
+	return runOne[Stats](ctx, r, inspectScript, map[string]any{"question": "stats"})
+}
+
+// Record is a ticket as an operator sees it: without its id, pass or result.
+type Record struct {
+	Code    Code
+	Ticket  client.Ticket
+	Subject string
+	Lane    string
+	Cost    int
+	// AdmittedAt and EndedAt are zero until they have happened.
+	JoinedAt, AdmittedAt, EndedAt time.Time
+}
+
+// Lookup finds a ticket by its code. That does not count as its holder's presence.
+func (r *Room) Lookup(ctx context.Context, code Code) (Record, error) {
+	records, err := r.records(ctx, map[string]any{"question": "lookup", "code": string(code[:])})
+	if err != nil {
+		return Record{}, err
+	}
+	if len(records) == 0 {
+		return Record{}, ErrNotFound
+	}
+	return records[0], nil
+}
+
+// Failures returns up to count failed jobs, and at most 500, newest first.
+func (r *Room) Failures(ctx context.Context, count int) ([]Record, error) {
+	return r.records(ctx, map[string]any{"question": "failures", "count": min(max(count, 1), 500)})
+}
+
+func (r *Room) records(ctx context.Context, question map[string]any) ([]Record, error) {
+	reply, err := runOne[struct {
+		Records []struct {
+			Code    string `msgpack:"code"`
+			View    view   `msgpack:"view"`
+			Joined  millis `msgpack:"joined"`
+			Subject string `msgpack:"subject"`
+			Lane    string `msgpack:"lane"`
+			Cost    int    `msgpack:"cost"`
+		} `msgpack:"records"`
+	}](ctx, r, inspectScript, question)
+	records := make([]Record, len(reply.Records))
+	for i, found := range reply.Records {
+		records[i] = Record{
+			Code: Code([]byte(found.Code)), Ticket: r.describe(&found.View), Subject: found.Subject, Lane: found.Lane,
+			Cost: max(1, found.Cost), JoinedAt: found.Joined.time(), AdmittedAt: found.View.Turn.time(),
+		}
+		if found.View.State.Final() {
+			records[i].EndedAt = found.View.Due.time()
+		}
+	}
+	return records, err
+}

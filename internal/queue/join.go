@@ -1,0 +1,216 @@
+package queue
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"admit/client"
+)
+
+// Limits on what a join may carry.
+const (
+	MaxCost          = 1_000_000
+	MaxSubjectLength = 256
+)
+
+// ErrMismatch means that a join repeats an earlier one's id, but asks for something else.
+var ErrMismatch = errors.New("the ticket exists, for a different request")
+
+// Join asks for a ticket. The zero value is an anonymous ticket of cost 1.
+type Join struct {
+	// ID is random if zero. A join whose ticket exists returns that ticket, and changes nothing.
+	ID uuid.UUID
+	// Exact makes such a repeat fail with ErrMismatch unless it equals the first join.
+	Exact bool
+	// Again replaces a final ticket of the same ID with a new one.
+	Again bool
+
+	Subject     string
+	Lane        string
+	Cost        int
+	CallbackURL string
+	// Job is the request to send. In a job room, nil is an empty POST.
+	Job *Job
+
+	// Claim takes up a turn that is given at once, as in [Room.Read].
+	Claim bool
+	// IfFree takes a turn only if there is one now, and is otherwise refused as Busy. If that
+	// turn is never claimed, the ticket vanishes instead of returning to the line.
+	IfFree bool
+}
+
+// InvalidError is a join that is wrong in itself.
+type InvalidError struct {
+	// Field is the path of the fault in the API's join body.
+	Field, Detail string
+}
+
+func (e *InvalidError) Error() string { return e.Field + " " + e.Detail }
+
+// Cause is why a room refuses a join.
+type Cause string
+
+// The causes of a Refusal.
+const (
+	MaxWaiting Cause = "max_waiting"
+	MaxWait    Cause = "max_wait"
+	MaxBytes   Cause = "max_bytes"
+	Closed     Cause = "closed"
+	SoldOut    Cause = "sold_out"
+	Busy       Cause = "busy"
+)
+
+// Refusal is a join that the room has turned away. Nothing of it is kept.
+type Refusal struct {
+	Cause Cause
+	// RetryAfter is the soonest that another try could succeed, or zero if nobody can tell.
+	RetryAfter time.Duration
+}
+
+func (r *Refusal) Error() string { return "the room refused the join: " + string(r.Cause) }
+
+type joinCall struct {
+	ID       rawID   `msgpack:"id"`
+	More     *extras `msgpack:"more"`
+	Claim    bool    `msgpack:"claim"`
+	Again    bool    `msgpack:"again"`
+	NotAfter int64   `msgpack:"not_after"`
+	Nonce    string  `msgpack:"nonce"`
+}
+
+// extras are the fields that a plain visitor's ticket does without.
+type extras struct {
+	Subject     string `msgpack:"subject"`
+	Lane        string `msgpack:"lane"`
+	Cost        int    `msgpack:"cost"`
+	CallbackURL string `msgpack:"callback_url"`
+	Fingerprint string `msgpack:"fingerprint"`
+	Fleeting    bool   `msgpack:"fleeting"`
+	Job         bool   `msgpack:"job"`
+	Task        int64  `msgpack:"task"`
+	Bytes       int    `msgpack:"bytes"`
+}
+
+// Join gives the caller a turn or a place in the line. Its errors are *InvalidError, *Refusal,
+// ErrMismatch, or else mean that the ticket may not have been stored.
+func (r *Room) Join(ctx context.Context, join Join) (*Ticket, error) {
+	call, err := r.prepare(&join)
+	if err != nil {
+		return nil, err
+	}
+	var v view
+	if r.Settings().HoldsJobs() {
+		v, err = r.joinJob(ctx, call, join.Job)
+	} else {
+		v, err = r.joins.Do(ctx, call)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := v.refusal(); err != nil {
+		return nil, err
+	}
+	return r.ticket(ctx, join.ID, &v, join.Claim)
+}
+
+// joinJob parks the request before the ticket exists, so that no ticket is ever without it.
+func (r *Room) joinJob(ctx context.Context, call joinCall, job *Job) (view, error) {
+	// A caller who hangs up must not leave the work half done.
+	ctx = context.WithoutCancel(ctx)
+	payload := pack(job)
+	task, err := r.park(ctx, call.ID, payload)
+	if err != nil {
+		return view{}, err
+	}
+	call.More.Task, call.More.Bytes = task.Task, len(payload)
+	call.NotAfter = task.parkedAt().Add(orphanAge / 2).UnixMilli()
+	v, err := r.joins.Do(ctx, call)
+	switch {
+	case err != nil: // the join may have landed; if not, the sweep finds the task
+	case v.Task != task.Task:
+		r.discard(task)
+	case v.State == client.Admitted:
+		r.promote(ctx, task)
+	}
+	return v, err
+}
+
+// prepare checks a join, fills in its defaults and returns the script's call.
+func (r *Room) prepare(join *Join) (joinCall, error) {
+	settings := r.Settings()
+	if settings.HoldsJobs() && join.Job == nil {
+		join.Job = &Job{}
+	}
+	if err := r.check(join); err != nil {
+		return joinCall{}, err
+	}
+	if r.Retired() {
+		return joinCall{}, &Refusal{Cause: Closed}
+	}
+	if join.ID == uuid.Nil {
+		join.ID = uuid.New()
+	}
+	more := extras{Subject: join.Subject, CallbackURL: join.CallbackURL, Fleeting: join.IfFree, Job: join.Job != nil}
+	if join.Lane != "default" {
+		more.Lane = join.Lane
+	}
+	if join.Cost > 1 {
+		more.Cost = join.Cost
+	}
+	if join.Exact {
+		sum := sha256.Sum256(pack([]any{more, join.Job.essence()}))
+		more.Fingerprint = string(sum[:8])
+	}
+	call := joinCall{ID: toRaw(join.ID), Claim: join.Claim, Again: join.Again}
+	if more != (extras{}) {
+		call.More = new(more)
+	}
+	return call, nil
+}
+
+func (r *Room) check(join *Join) error {
+	settings := r.Settings()
+	switch _, known := settings.Lanes[join.Lane]; {
+	case join.Cost < 0 || join.Cost > MaxCost:
+		return &InvalidError{"cost", fmt.Sprintf("must be from 1 to %d", MaxCost)}
+	case len(join.Subject) > MaxSubjectLength:
+		return &InvalidError{"subject", fmt.Sprintf("is longer than %d bytes", MaxSubjectLength)}
+	case !known && join.Lane != "" && join.Lane != "default":
+		lanes := "default"
+		if len(settings.Lanes) > 0 {
+			lanes = strings.Join(slices.Sorted(maps.Keys(settings.Lanes)), ", ")
+		}
+		return &InvalidError{"lane", "is not one of this room's lanes: " + lanes}
+	case join.Job == nil:
+		return nil
+	case !settings.HoldsJobs():
+		return &InvalidError{"request", "cannot be sent: this room is for visitors and has no upstream"}
+	}
+	return join.Job.check()
+}
+
+func (v *view) refusal() error {
+	switch v.Refused {
+	case "":
+		return nil
+	case "mismatch":
+		return ErrMismatch
+	case "collision":
+		return errors.New("another ticket has the same code")
+	case "late":
+		return errors.New("the join took too long to reach Redis")
+	}
+	refusal := &Refusal{Cause: v.Refused}
+	if v.Wait != nil {
+		refusal.RetryAfter = v.Wait.duration()
+	}
+	return refusal
+}

@@ -1,0 +1,134 @@
+#!lua flags=allow-oom
+-- The steps of one attempt at a job. An attempt begins once, under a nonce that alone may renew
+-- or finish it, so each step is safe to repeat and a task that asynq delivers twice does nothing.
+-- Reply: `ok` if the step holds, and `needed` while the ticket still needs the caller's task.
+local batch = require("batch")
+local breaker = require("breaker")
+local moves = require("moves")
+local phase = require("phase")
+local room = require("room")
+local tickets = require("tickets")
+
+local now, settings, state = room.now, room.settings, room.state
+local steps = {}
+
+---@type fun(t: Ticket, call: table): boolean
+local function has_turn(t, call)
+  return t.state == "admitted" and t.task == call.task
+end
+
+---@type fun(t: Ticket, call: table): table?
+function steps.start(t, call)
+  if has_turn(t, call) then
+    if phase.halted() or phase.held() > 0 or state.breaker and not breaker.is_probe(t) then
+      return moves.come_back(t) -- the room has stopped since this turn was given
+    end
+    t.repeatable, t.send_at = call.repeatable, now + moves.start(t, call.nonce)
+  end
+  if t.nonce == call.nonce then
+    return { delay = math.max(0, t.send_at - now), tries = t.tries, cost = t.cost, subject = t.subject }
+  end
+end
+
+---@type fun(t: Ticket, call: table): table?
+function steps.renew(t, call)
+  if t.nonce == call.nonce then
+    moves.renew(t)
+    return {}
+  end
+end
+
+-- Moves a turn to a copy of its task, because the first is stuck with a worker that has gone.
+---@type fun(t: Ticket, call: table): table?
+function steps.move(t, call)
+  if has_turn(t, call) then
+    t.task = call.copy
+    tickets.save(t)
+  end
+  return t.task == call.copy and {} or nil
+end
+
+---@type fun(t: Ticket, call: table): table?
+function steps.lose(t, call)
+  if has_turn(t, call) then
+    t.error = "the stored request is missing from Redis"
+    moves.finish(t, "failed")
+    return {}
+  end
+end
+
+-- Puts a job back at no cost to its attempts. With a reason, the whole room waits too.
+---@type fun(t: Ticket, pause: number, reason?: string)
+local function postpone(t, pause, reason)
+  if reason and pause > phase.held() then
+    state.hold = { ends = now + pause, reason = reason }
+    room.announce()
+  end
+  if t.fleeting then
+    moves.finish(t, "failed")
+  elseif reason then
+    moves.come_back(t)
+  else
+    moves.step_aside(t, now + pause)
+  end
+end
+
+---@type fun(t: Ticket, outcome: table, pause: number)
+local function fail(t, outcome, pause)
+  breaker.failed(t, outcome.unreachable)
+  t.error, t.status, t.unknown = outcome.error, outcome.status, t.unknown or outcome.unknown
+  -- An outage is not the job's fault.
+  if not (state.breaker and outcome.outage and outcome.retry) then
+    t.tries = (t.tries or 0) + 1
+  end
+  if t.fleeting or not outcome.retry or (t.tries or 0) >= (settings.attempts or 0) then
+    return moves.finish(t, "failed")
+  end
+  -- It stays aside past the next probe, so that one bad job cannot keep the breaker open.
+  moves.step_aside(t, (state.breaker and math.max(now, state.breaker.open_until) or now) + pause)
+end
+
+---@type fun(t: Ticket, call: table): table?
+function steps.finish(t, call)
+  if t.nonce ~= call.nonce then
+    return nil
+  end
+  local outcome = call.outcome or {}
+  t.send_at = nil
+  if call.latency then
+    room.count("calls")
+    room.count("latency", call.latency)
+    room.count("errors", (outcome.error or outcome.reason) and 1 or 0)
+  end
+  if outcome.error then
+    fail(t, outcome, call.pause or 0)
+  elseif call.pause then
+    postpone(t, call.pause, outcome.reason)
+  else
+    breaker.succeeded(t)
+    t.error, t.status, t.unknown = nil, nil, nil
+    moves.finish(t, "done")
+    if call.result and not t.fleeting then
+      redis.call("HSET", room.keys.results, t.code, call.result)
+      t.bytes, state.bytes = #call.result, state.bytes + #call.result
+    end
+  end
+  return {}
+end
+
+-- Only asks whether a task is needed.
+function steps.ask() end
+
+local LIVE = { waiting = true, admitted = true, running = true }
+
+return batch(function(call)
+  local t = tickets.find(call.id)
+  if not t then
+    return {}
+  end
+  local reply = steps[call.step](t, call)
+  local ok = reply ~= nil
+  reply = reply or {}
+  reply.ok, reply.needed = ok, LIVE[t.state] and t.task == call.task
+  return reply
+end)

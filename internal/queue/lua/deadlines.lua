@@ -1,0 +1,106 @@
+-- What the passing of time does to a ticket.
+local moves = require("moves")
+local phase = require("phase")
+local room = require("room")
+local timers = require("timers")
+local trends = require("trends")
+
+local deadlines = {}
+local now, settings, state = room.now, room.settings, room.state
+
+-- No slot is taken away until those who hold one have had this long to reach Redis again.
+deadlines.GRACE = 3000
+
+---@type fun(t: Ticket): number
+local function expiry(t)
+  return math.max(t.joined, settings.opens_at or 0) + settings.expire_after
+end
+
+-- A pause stops a visitor's timer, which runs afresh from the resumption.
+---@type fun(at: number, length: number): number
+local function past_pauses(at, length)
+  return math.max(at, (settings.paused and now or state.resumed or 0) + length)
+end
+
+---@type fun(t: Ticket): number
+local function hold_ends(t)
+  return past_pauses(t.due + (settings.hold or 0), settings.hold or 0)
+end
+
+--- Ends a ticket whose wait or visit is over, whether or not a worker has noticed yet.
+--- Returns whether it did.
+---@type fun(t: Ticket): boolean
+function deadlines.lapse(t)
+  local reason
+  if t.state == "waiting" then
+    reason = now >= expiry(t) and "too_long"
+      or not t.job and (phase.closed and "closed" or t.due > 0 and now >= hold_ends(t) and "absent")
+    if reason then
+      moves.finish(t, "expired", reason)
+    end
+  elseif t.state == "admitted" and not t.job then
+    reason = t.turn < state.void_before or now >= t.turn + (settings.max_visit or 0) and t.claimed
+    if reason then
+      moves.finish(t, "done")
+    end
+  end
+  return reason and true or false
+end
+
+--- Takes a ticket out of the line if it has lapsed or gone silent. Returns whether it stays.
+---@type fun(t: Ticket): boolean
+function deadlines.keeps_place(t)
+  if not deadlines.lapse(t) then
+    if t.due == 0 or now < t.due then
+      return true
+    end
+    moves.step_aside(t, math.min(hold_ends(t), expiry(t)))
+  end
+  trends.departed(false)
+  return false
+end
+
+---@type fun(t: Ticket)
+local function lose_worker(t)
+  t.tries, t.unknown, t.status = (t.tries or 0) + 1, true, nil
+  t.error = "the worker stopped while the job was running"
+  if t.repeatable and t.tries < (settings.attempts or 0) then
+    moves.come_back(t)
+  else
+    moves.finish(t, "failed", "worker lost")
+  end
+end
+
+---@type fun(t: Ticket)
+local function miss_turn(t)
+  local ends = past_pauses(t.due, settings.claim_within or 0)
+  if t.fleeting then
+    moves.finish(t, "expired")
+  elseif now < ends then
+    timers.set(t, ends)
+  else
+    moves.step_aside(t, math.min(hold_ends(t), expiry(t)))
+  end
+end
+
+--- Acts on a ticket whose timer has ended.
+---@type fun(t: Ticket)
+function deadlines.ring(t)
+  if deadlines.lapse(t) then
+    return
+  elseif t.state == "waiting" and not t.job then
+    timers.set(t, math.min(hold_ends(t), expiry(t)))
+  elseif t.state ~= "waiting" and now < (state.grace_until or 0) then
+    timers.set(t, state.grace_until)
+  elseif t.state == "running" then
+    lose_worker(t)
+  elseif t.job then
+    moves.come_back(t) -- a retry that is due, or a turn that no worker picked up
+  elseif t.claimed then
+    moves.finish(t, "done")
+  else
+    miss_turn(t)
+  end
+end
+
+return deadlines

@@ -1,0 +1,69 @@
+#!lua flags=allow-oom
+-- Answers questions about a room, at the same cost for any length of line. No ticket changes.
+local batch = require("batch")
+local breaker = require("breaker")
+local estimate = require("estimate")
+local line = require("line")
+local phase = require("phase")
+local room = require("room")
+local tickets = require("tickets")
+local view = require("view")
+
+local keys, state = room.keys, room.state
+local questions = {}
+
+local PAGE = 2000
+
+---@type fun(): table
+function questions.stats()
+  local reason, wait = phase.unknowable(), nil
+  if not reason and line.size() > 0 then
+    local _
+    wait, _, _, reason = estimate.wait({ score = state.tail }, line.size())
+  end
+  return {
+    waiting = state.waiting, away = state.waiting - line.size(), active = state.active,
+    jobs = state.jobs, bytes = state.bytes, stock = state.stock, totals = state.totals,
+    reason = reason or select(2, phase.held()), wait = wait, breaker = breaker.state(),
+    worker = room.now <= state.worker_until,
+  }
+end
+
+---@type fun(code: string): table?
+local function record(code)
+  local t = tickets.load(code)
+  return t and { code = code, view = view.of(t), joined = t.joined, subject = t.subject, lane = t.lane, cost = t.cost }
+end
+
+---@type fun(call: table): table
+function questions.lookup(call)
+  return { records = { record(call.code) } }
+end
+
+---@type fun(call: table): table
+function questions.failures(call)
+  local records = {}
+  for _, code in ipairs(redis.call("ZRANGE", keys.failures, 0, call.count - 1, "REV")) do
+    records[#records + 1] = record(code)
+  end
+  return { records = records }
+end
+
+---@type fun(call: table): table
+function questions.exits(call)
+  local found, exits = redis.call("ZRANGE", keys.exits, call.since or 0, "+inf", "BYSCORE", "LIMIT", 0, PAGE,
+    "WITHSCORES"), {}
+  for i = 1, #found, 2 do
+    exits[#exits + 1] = { id = found[i], at = tonumber(found[i + 1]) }
+  end
+  return { exits = exits, more = #exits == PAGE, void_before = state.void_before }
+end
+
+---@type fun(): table
+function questions.draw()
+  return { seed = state.seed, gathering = phase.early, entries = redis.call("STRLEN", keys.draw) / 8 }
+end
+
+return batch(function(call)
+  return questions[call.question](call)
+end)

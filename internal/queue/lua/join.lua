@@ -1,0 +1,134 @@
+#!lua
+-- Gives a newcomer a turn or a place: the commit point of a join. A second call with the
+-- same id only shows the ticket. This alone of the scripts is refused when Redis is out of memory.
+-- Reply: the ticket, or `refused` with the cause.
+local batch = require("batch")
+local deadlines = require("deadlines")
+local draw = require("draw")
+local line = require("line")
+local moves = require("moves")
+local pace = require("pace")
+local phase = require("phase")
+local room = require("room")
+local tickets = require("tickets")
+local trends = require("trends")
+local view = require("view")
+
+local now, settings, state = room.now, room.settings, room.state
+local joined = math.floor(now)
+
+---@type fun(cause: string, retry_after?: number): table
+local function refuse(cause, retry_after)
+  room.count("refused")
+  return { refused = cause, wait = retry_after }
+end
+
+---@type fun(t: Ticket, call: table): boolean
+local function is_free(t, call)
+  local cost = t.cost or 1
+  return line.size() == 0 and phase.gives_turns() and pace.has_slot(true) and pace.turn_wait(cost, true) == 0
+    and (not t.task or now <= state.worker_until)
+    and (not t.job or not state.quota or state.quota.remaining >= cost)
+    and (not call.nonce or pace.send_wait(cost) == 0)
+end
+
+---@type fun(t: Ticket)
+local function accept(t)
+  room.count("joined")
+  if phase.early then
+    draw.record(t.score)
+  else
+    line.commit(t)
+  end
+  if settings.lanes then
+    trends.arrived(t.lane or "default", t.cost or 1)
+  end
+  if t.task then
+    state.jobs, state.bytes = state.jobs + 1, state.bytes + t.bytes
+    if state.jobs == 1 then
+      room.wake(now) -- the workers have an asynq server to start
+    end
+  end
+end
+
+---@type fun(t: Ticket, call: table): table
+local function let_in(t, call)
+  accept(t)
+  moves.admit(t, true)
+  if call.nonce then
+    moves.start(t, call.nonce)
+  elseif call.claim and not t.job then
+    moves.renew(t)
+  end
+  return view.of(t)
+end
+
+---@type fun(t: Ticket): table
+local function line_up(t)
+  if state.waiting >= settings.max_waiting then
+    return refuse("max_waiting", 1 / settings.rate)
+  end
+  local position = line.add(t)
+  state.waiting, state.work = state.waiting + 1, state.work + (t.cost or 1)
+  local v = view.waiting(t, position)
+  if v.wait and v.wait > settings.max_wait then
+    line.remove(t)
+    state.waiting, state.work = state.waiting - 1, state.work - (t.cost or 1)
+    return refuse("max_wait", v.wait - settings.max_wait)
+  end
+  accept(t)
+  t.state, t.promised = "waiting", math.ceil(v.wait or 0)
+  tickets.save(t)
+  view.expect(t, v.poll)
+  if position == 1 then
+    room.wake(now)
+    -- An idle worker reports in seldom. Now that it has work, its silence means that it is gone.
+    state.worker_until = math.min(state.worker_until, now + deadlines.GRACE)
+  end
+  return view.of(t, v)
+end
+
+---@type fun(t: Ticket, call: table): table?
+local function repeated(t, call)
+  if t.id ~= call.id then
+    return { refused = "collision" }
+  elseif call.nonce and call.nonce ~= t.nonce then
+    return { refused = "busy" }
+  elseif t.fingerprint ~= (call.more and call.more.fingerprint) then
+    return { refused = "mismatch", task = t.task }
+  end
+  local v = view.visit(t, call.claim)
+  if not call.again or v.state == "waiting" or v.state == "admitted" then
+    v.repeated = true
+    return v
+  end
+  moves.forget(t)
+end
+
+return batch(function(call)
+  local code = tickets.code(call.id)
+  local known = tickets.load(code)
+  local reply = known and repeated(known, call)
+  if reply then
+    return reply
+  elseif phase.closed or state.stock == 0 then
+    return refuse(phase.closed and "closed" or "sold_out")
+  elseif call.not_after and now > call.not_after then
+    return { refused = "late" } -- its task may have been swept as an orphan by now
+  end
+
+  local t = { id = call.id, code = code, state = false, score = 0, joined = joined, due = 0, promised = 0 }
+  if call.more then
+    for field, value in pairs(call.more) do
+      t[field] = value
+    end
+  end
+  if t.bytes and state.bytes + t.bytes > (settings.max_bytes or 0) then
+    return refuse("max_bytes", 1 / settings.rate)
+  end
+  t.score = phase.early and draw.score(t.id) or line.score(t)
+  if is_free(t, call) then
+    return let_in(t, call)
+  end
+  return t.fleeting and { refused = "busy" } or line_up(t)
+end)

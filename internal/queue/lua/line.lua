@@ -1,0 +1,99 @@
+-- The order of those who are present.
+--
+-- A score is a virtual finish time, as in fair queueing: each flow advances by cost / weight from
+-- its last score or the room's virtual time, whichever is later. One flow gives arrival order.
+local room = require("room")
+
+local line = {}
+local key, settings, state = room.keys.line, room.settings, room.state
+
+-- Keeps flows that start at the same virtual time in arrival order.
+local TIE_BREAK = 2 ^ -24
+
+-- Additions at the back are written together, since their positions are known without asking.
+local size, appended = nil, {}
+
+function line.flush()
+  if #appended > 0 then
+    redis.call("ZADD", key, unpack(appended))
+    appended = {}
+  end
+end
+
+---@type fun(): number
+function line.size()
+  size = size or redis.call("ZCARD", key)
+  return size
+end
+
+--- The score that a newcomer would get.
+---@type fun(t: Ticket): number
+function line.score(t)
+  local cost, last, weight = t.cost or 1, nil, 1
+  if settings.lanes then
+    local lane = t.lane or "default"
+    last, weight = state.lanes[lane], settings.lanes[lane] or 1
+  elseif settings.fair then
+    last = tonumber(redis.call("ZSCORE", room.keys.subjects, t.subject or ""))
+  else
+    return state.tail + cost
+  end
+  if not last or last <= state.virtual_time then
+    state.ties = state.ties + 1
+    last = state.virtual_time + state.ties * TIE_BREAK
+  end
+  return last + cost / weight
+end
+
+--- Makes a newcomer's score the last of its flow.
+---@type fun(t: Ticket)
+function line.commit(t)
+  state.tail = math.max(state.tail, t.score)
+  if settings.lanes then
+    state.lanes[t.lane or "default"] = t.score
+  elseif settings.fair then
+    redis.call("ZADD", room.keys.subjects, t.score, t.subject or "")
+  end
+end
+
+--- Moves virtual time on to a score that has had its turn.
+---@type fun(score: number)
+function line.advance(score)
+  if score > state.virtual_time then
+    state.virtual_time, state.ties = score, 0
+  end
+end
+
+--- Where a waiting ticket stands or, if it is away, would stand.
+---@type fun(t: Ticket): number
+function line.position(t)
+  line.flush()
+  if t.away then
+    return redis.call("ZCOUNT", key, "-inf", t.score) + 1
+  end
+  return redis.call("ZRANK", key, t.code) + 1
+end
+
+--- Puts a ticket in at its score, and returns its position.
+---@type fun(t: Ticket): number
+function line.add(t)
+  size = line.size() + 1
+  local count = #appended
+  appended[count + 1], appended[count + 2] = t.score, t.code
+  return t.score > state.tail and size or line.position(t)
+end
+
+---@type fun(t: Ticket)
+function line.remove(t)
+  line.flush()
+  size = line.size() - redis.call("ZREM", key, t.code)
+end
+
+--- The codes of up to `count` tickets, from a rank on.
+---@type fun(rank: number, count: number): string[]
+function line.slice(rank, count)
+  line.flush()
+  return redis.call("ZRANGE", key, rank, rank + count - 1)
+end
+
+return line

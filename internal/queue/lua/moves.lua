@@ -1,0 +1,194 @@
+-- Every change of a ticket's state, with the counts, sets and timers that go with it.
+local breaker = require("breaker")
+local line = require("line")
+local pace = require("pace")
+local room = require("room")
+local tickets = require("tickets")
+local timers = require("timers")
+local trends = require("trends")
+
+local moves = {}
+local keys, settings, state = room.keys, room.settings, room.state
+local now = math.floor(room.now)
+
+-- A job's turn must reach a worker in this time, and a running job must be heard from in that.
+local TURN_LEASE, RUN_LEASE = 2000, 6000
+-- An ended visit is remembered for this much longer than its pass could last.
+local EXIT_MARGIN = 120000
+
+---@type fun(t: Ticket, new_state: string)
+local function enter(t, new_state)
+  if t.state then
+    room.announce(t.code)
+  end
+  t.state, room.dirty = new_state, true
+  tickets.save(t)
+end
+
+-- Takes a live ticket out of wherever it is.
+---@type fun(t: Ticket)
+local function leave(t)
+  if t.state == "waiting" then
+    state.waiting, state.work = state.waiting - 1, state.work - (t.cost or 1)
+    if not t.away then
+      return line.remove(t)
+    end
+    t.away, t.retry_at = nil, nil
+  elseif t.state then
+    state.active = state.active - 1
+    if t.job and t.state == "admitted" then
+      state.unstarted = state.unstarted - 1
+    else
+      trends.visited(now - t.turn)
+    end
+    if not t.job and now < t.due then
+      local keep = math.ceil((settings.session or 0) + EXIT_MARGIN)
+      redis.call("ZREMRANGEBYSCORE", keys.exits, "-inf", now - keep)
+      redis.call("ZADD", keys.exits, room.now, t.id)
+      redis.call("PEXPIRE", keys.exits, keep)
+    end
+    breaker.left(t)
+    moves.freed()
+    t.nonce, t.claimed = nil, nil
+  end
+  timers.clear(t)
+end
+
+---@type fun(t: Ticket)
+local function call_back(t)
+  if t.callback_url then
+    t.callback = { state = "pending", event = t.state }
+    redis.call("ZADD", keys.outbox, now, t.code .. t.state)
+    room.wake(now)
+  end
+end
+
+---@type fun(t: Ticket, due: number)
+local function hold_slot(t, due)
+  t.due = math.floor(due)
+  timers.set(t, t.due)
+  tickets.save(t)
+end
+
+--- Wakes the workers if they are waiting for a slot.
+function moves.freed()
+  if state.stalled then
+    room.wake(now)
+  end
+end
+
+--- Counts a ticket as waiting. It goes into the line, or aside, next.
+---@type fun(t: Ticket)
+function moves.wait(t)
+  if t.state then
+    leave(t)
+  end
+  state.waiting, state.work = state.waiting + 1, state.work + (t.cost or 1)
+  enter(t, "waiting")
+end
+
+--- Takes a live ticket out of the line, or its slot, until it comes back or its timer ends.
+---@type fun(t: Ticket, ends: number)
+function moves.step_aside(t, ends)
+  moves.wait(t)
+  t.away, t.due = true, t.job and 0 or math.min(t.due, now)
+  t.retry_at = t.job and ends or nil
+  timers.set(t, ends)
+end
+
+--- Returns a ticket that is away, or has a slot, to its old place.
+---@type fun(t: Ticket)
+function moves.come_back(t)
+  moves.wait(t)
+  t.due = 0
+  line.add(t)
+  room.wake(now)
+end
+
+--- Gives a ticket its turn, and spends the rate on it.
+---@type fun(t: Ticket, at_once?: boolean)
+function moves.admit(t, at_once)
+  pace.take_turn(t.cost or 1, at_once)
+  line.advance(t.score)
+  if t.state then
+    leave(t)
+  end
+  if t.promised > 0 and not t.turn then
+    room.count("promises")
+    room.count("promised", t.promised)
+    room.count("waited", now - t.joined)
+  end
+  room.count("admitted")
+  state.active, t.turn = state.active + 1, now
+  enter(t, "admitted")
+  if t.job then
+    state.unstarted = state.unstarted + 1
+    breaker.entered(t)
+    hold_slot(t, now + TURN_LEASE)
+  elseif t.callback_url then
+    moves.renew(t) -- the callback hands the pass over
+    call_back(t)
+  else
+    hold_slot(t, now + (settings.claim_within or 0))
+  end
+end
+
+--- Extends a slot: a running job's lease, or a visit, which is thereby claimed.
+---@type fun(t: Ticket)
+function moves.renew(t)
+  if t.job then
+    return hold_slot(t, now + RUN_LEASE)
+  end
+  t.claimed, t.fleeting = true, nil
+  hold_slot(t, math.min(now + (settings.session or 0), t.turn + (settings.max_visit or 0)))
+end
+
+--- Begins an attempt of an admitted job, and returns how long its send must wait.
+---@type fun(t: Ticket, nonce: string): number
+function moves.start(t, nonce)
+  state.unstarted, t.nonce = state.unstarted - 1, nonce
+  enter(t, "running")
+  moves.renew(t)
+  moves.freed()
+  return pace.take_send(t.cost or 1)
+end
+
+--- Gives a live ticket its final state.
+---@type fun(t: Ticket, final: string, reason?: string)
+function moves.finish(t, final, reason)
+  local in_hand = t.state == "running" and not reason -- the worker that runs a task also ends it
+  leave(t)
+  enter(t, final)
+  room.count(final)
+  if t.task then
+    state.jobs, state.bytes, t.bytes = state.jobs - 1, state.bytes - t.bytes, nil
+    if not in_hand then
+      room.discards[#room.discards + 1] = { id = t.id, task = t.task }
+    end
+  end
+  if t.fleeting then
+    return tickets.delete(t)
+  end
+  t.due, t.reason = now, final == "expired" and reason or nil
+  call_back(t)
+  if final == "failed" then
+    redis.call("ZADD", keys.failures, now, t.code)
+  end
+  redis.call("ZADD", keys.finals, now + settings.keep, t.code)
+  room.wake(now + settings.keep)
+end
+
+--- Removes all trace of a final ticket.
+---@type fun(t: Ticket)
+function moves.forget(t)
+  redis.call("ZREM", keys.finals, t.code)
+  if t.state == "failed" then
+    redis.call("ZREM", keys.failures, t.code)
+  elseif t.bytes then
+    redis.call("HDEL", keys.results, t.code)
+    state.bytes, room.dirty = state.bytes - t.bytes, true
+  end
+  tickets.delete(t)
+end
+
+return moves

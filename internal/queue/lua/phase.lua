@@ -1,0 +1,53 @@
+-- Whether the room is letting anyone in and, if not, why.
+local breaker = require("breaker")
+local room = require("room")
+
+local phase = {}
+local now, settings, state = room.now, room.settings, room.state
+
+local opens_at = settings.opens_at
+phase.early = opens_at ~= nil and now < opens_at and now >= opens_at - (settings.prequeue or math.huge)
+phase.closed = settings.closed or now >= (settings.closes_at or math.huge)
+
+-- A draw begins afresh, with its own seed, and those who were already inside must join it too.
+if phase.early ~= (state.gathering or false) then
+  state.gathering, room.dirty = phase.early, true
+  if phase.early then
+    state.seed, state.void_before = settings.seed, math.floor(now)
+    redis.call("UNLINK", room.keys.draw)
+  end
+  room.announce()
+end
+
+--- What stops all turns for a time that nobody can tell.
+---@type fun(): string?
+function phase.halted()
+  return phase.closed and not settings.jobs and "closed"
+    or state.stock == 0 and "sold_out"
+    or phase.early and "early"
+    or settings.paused and "paused"
+    or nil
+end
+
+--- How much longer the room is held by its upstream or its quota, and why.
+---@type fun(): number, string?
+function phase.held()
+  local hold = state.hold
+  if hold and hold.ends > now then
+    return hold.ends - now, hold.reason
+  end
+  return 0
+end
+
+---@type fun(): boolean
+function phase.gives_turns()
+  return not phase.halted() and phase.held() == 0 and breaker.allows()
+end
+
+--- Why no wait can be told, if none can.
+---@type fun(): string?
+function phase.unknowable()
+  return phase.halted() or now > state.worker_until and "no_worker" or state.breaker and "upstream_down" or nil
+end
+
+return phase

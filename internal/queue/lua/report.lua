@@ -1,0 +1,42 @@
+#!lua flags=allow-oom
+-- Takes in what the outside world has to tell a room.
+local batch = require("batch")
+local room = require("room")
+local tickets = require("tickets")
+
+local reports = {}
+
+---@type fun(call: table)
+function reports.stock(call)
+  room.set_stock(call.stock)
+end
+
+-- The origin's answers, as a gate saw them.
+---@type fun(call: table)
+function reports.origin(call)
+  room.count("calls", call.calls or 0)
+  room.count("errors", call.errors or 0)
+  room.count("latency", call.latency or 0)
+end
+
+-- asynq holds the callback now.
+---@type fun(call: table)
+function reports.relayed(call)
+  redis.call("ZREM", room.keys.outbox, tickets.code(call.id) .. call.event)
+end
+
+-- A ticket shows only its latest callback, and a delivered one stays delivered.
+---@type fun(call: table)
+function reports.delivery(call)
+  local t = tickets.find(call.id)
+  if t and t.callback and t.callback.event == call.event and t.callback.state ~= "delivered" then
+    t.callback = call.callback
+    t.callback.event = call.event
+    tickets.save(t)
+  end
+end
+
+return batch(function(call)
+  reports[call.report](call)
+  return {}
+end)

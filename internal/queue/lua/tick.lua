@@ -1,0 +1,85 @@
+#!lua flags=allow-oom
+-- A worker's round: gives the turns that are due and does the upkeep. Any worker may call it
+-- at any time, so there is no leader.
+-- Reply: the jobs to run, the callbacks to send, and how long to sleep.
+local batch = require("batch")
+local breaker = require("breaker")
+local chores = require("chores")
+local deadlines = require("deadlines")
+local line = require("line")
+local moves = require("moves")
+local pace = require("pace")
+local phase = require("phase")
+local room = require("room")
+local tickets = require("tickets")
+local trends = require("trends")
+
+local now, settings, state = room.now, room.settings, room.state
+
+local FEWEST_HEADS, MOST_HEADS = 8, 200
+local BUSY_SLEEP, IDLE_SLEEP = 1000, 15000
+
+-- When something that stops the room ends, or starts, by the clock alone.
+---@type fun(): number
+local function next_change()
+  local at, opens_at = math.huge, settings.opens_at or 0
+  for _, moment in ipairs({
+    opens_at, opens_at - (settings.prequeue or 0), settings.closes_at or 0,
+    state.hold and state.hold.ends or 0, state.breaker and state.breaker.open_until or 0,
+  }) do
+    at = moment > now and math.min(at, moment) or at
+  end
+  return at
+end
+
+-- Gives turns from the head of the line, and returns when the next one is due.
+---@type fun(turns: table[]): number
+local function release(turns)
+  local heads = line.slice(0, math.max(FEWEST_HEADS, math.min(MOST_HEADS, pace.most_due())))
+  tickets.prefetch(heads)
+  for _, code in ipairs(heads) do
+    local t = tickets.load(code)
+    if deadlines.keeps_place(t) then
+      if not pace.has_slot() or not breaker.allows() then
+        state.stalled = true
+        return math.huge
+      end
+      local wait = pace.turn_wait(t.cost or 1)
+      if wait > 0 then
+        return now + wait
+      end
+      trends.departed(true)
+      moves.admit(t)
+      turns[#turns + 1] = t.task and { id = t.id, task = t.task }
+    end
+  end
+  return line.size() > 0 and now or math.huge
+end
+
+return batch(function(call)
+  -- After a silence, Redis may be what was away. Slots get time to be renewed before any is ended.
+  if now > state.worker_until then
+    state.grace_until = now + deadlines.GRACE
+    room.announce()
+  end
+  state.quota = call.quota
+  state.next_tick, state.stalled, room.dirty = 0, nil, true
+
+  local turns, events = {}, {}
+  chores.ring_timers()
+  local next_tick = math.min(chores.patrol(), chores.forget_finals(), next_change())
+  local open = not phase.halted() and phase.held() == 0
+  if open and line.size() > 0 then
+    next_tick = math.min(next_tick, release(turns))
+  end
+  state.draining = open and line.size() > 0
+  next_tick = math.min(next_tick, chores.offer_callbacks(events), chores.next_timer())
+
+  local busy = state.waiting + state.active > 0
+  state.next_tick = math.max(now, math.min(next_tick, now + (busy and BUSY_SLEEP or IDLE_SLEEP)))
+  state.worker_until = state.next_tick + deadlines.GRACE
+  return {
+    sleep = state.next_tick - now, turns = turns, events = events,
+    jobs = state.jobs, empty = not busy and redis.call("EXISTS", room.keys.tickets) == 0,
+  }
+end)

@@ -1,0 +1,94 @@
+-- Reads and writes tickets, with one command each way for a whole batch.
+local room = require("room")
+
+---@class Ticket
+---@field id string 16 bytes, of which the first 6 are the code that it is filed under
+---@field state string
+---@field score number its place in the order; lowest first
+---@field joined number
+---@field due number waiting: present until then, or always if 0; admitted or running: when its slot ends
+---@field promised number the wait told at the door, or 0
+---@field cost? number 1 if nil
+---@field away? boolean waiting, but out of the line: absent, or between attempts
+---@field turn? number when it was admitted
+---@field claimed? boolean
+---@field fleeting? boolean leaves no trace: a turn for a client that may drop cookies, or a proxied job
+---@field job? boolean
+---@field task? number names the asynq task that holds the request
+---@field nonce? string the attempt that is running
+
+local tickets = {}
+local key = room.keys.tickets
+local raw, loaded, changed = {}, {}, {}
+
+---@type fun(id: string): string
+function tickets.code(id)
+  return string.sub(id, 1, 6)
+end
+
+---@type fun(codes: string[])
+function tickets.prefetch(codes)
+  if #codes > 0 then
+    for i, record in ipairs(redis.call("HMGET", key, unpack(codes))) do
+      raw[codes[i]] = record
+    end
+  end
+end
+
+---@type fun(code: string): Ticket?
+function tickets.load(code)
+  if loaded[code] == nil then
+    local record = raw[code]
+    if record == nil then
+      record = redis.call("HGET", key, code)
+    end
+    if not record then
+      return nil
+    end
+    local id, state, score, joined, due, promised, t = cmsgpack.unpack(record)
+    t.id, t.code, t.state, t.score, t.joined, t.due, t.promised = id, code, state, score, joined, due, promised
+    loaded[code] = t
+  end
+  return loaded[code] or nil
+end
+
+--- The ticket with exactly this id. A code alone is no credential.
+---@type fun(id: string): Ticket?
+function tickets.find(id)
+  local t = tickets.load(tickets.code(id))
+  return t and t.id == id and t or nil
+end
+
+---@type fun(t: Ticket)
+function tickets.save(t)
+  loaded[t.code], changed[t.code] = t, true
+end
+
+---@type fun(t: Ticket)
+function tickets.delete(t)
+  loaded[t.code], changed[t.code] = false, true
+end
+
+-- The fields that every ticket has are stored without their names, which halves a visitor's record.
+function tickets.flush()
+  local writes, count, deletes = {}, 0, {}
+  for code in pairs(changed) do
+    local t = loaded[code]
+    if t then
+      local id, state, score, joined, due, promised = t.id, t.state, t.score, t.joined, t.due, t.promised
+      t.id, t.code, t.state, t.score, t.joined, t.due, t.promised = nil, nil, nil, nil, nil, nil, nil
+      writes[count + 1], writes[count + 2] = code, cmsgpack.pack(id, state, score, joined, due, promised, t)
+      count = count + 2
+    else
+      deletes[#deletes + 1] = code
+    end
+  end
+  if count > 0 then
+    redis.call("HSET", key, unpack(writes))
+  end
+  if #deletes > 0 then
+    redis.call("HDEL", key, unpack(deletes))
+  end
+end
+
+return tickets

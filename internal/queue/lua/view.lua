@@ -1,0 +1,101 @@
+-- A ticket as its holder sees it, and what looking at it does.
+local deadlines = require("deadlines")
+local draw = require("draw")
+local estimate = require("estimate")
+local line = require("line")
+local moves = require("moves")
+local phase = require("phase")
+local room = require("room")
+local tickets = require("tickets")
+
+local view = {}
+local now, settings, state = room.now, room.settings, room.state
+
+local LONGEST_POLL, HALTED_POLL = 30000, 10000
+-- Often enough that a turn is seen well before it lapses.
+local shortest_poll = math.min(1000, (settings.claim_within or math.huge) / 3)
+
+---@type fun(wait?: number, position: number): number
+local function poll_after(wait, position)
+  if phase.early then
+    -- This must not depend on the score, or it would give the draw away.
+    return math.min(LONGEST_POLL, settings.opens_at - now + shortest_poll * math.min(10, 1 + state.waiting / 2000))
+  end
+  -- A cap can lift and a halt can end at any moment, and then only the rate is in the way.
+  local soonest = math.min(wait or HALTED_POLL * 5, position / settings.rate + shortest_poll * 25)
+  return math.max(shortest_poll, math.min(LONGEST_POLL, soonest / 5))
+end
+
+--- The part of a view that only a waiting ticket has.
+---@type fun(t: Ticket, position: number): table
+function view.waiting(t, position)
+  local v = { state = "waiting", position = position, reason = phase.unknowable() }
+  if not v.reason then
+    v.wait, v.low, v.high, v.reason = estimate.wait(t, position)
+  end
+  if phase.early then
+    v.position = nil
+  elseif state.stock then
+    v.unlikely = estimate.unlikely(position)
+  end
+  v.poll = poll_after(v.wait, position)
+  return v
+end
+
+--- Shows a ticket and changes nothing.
+---@type fun(t: Ticket, waiting?: table): table
+function view.of(t, waiting)
+  local v = waiting or t.state == "waiting" and view.waiting(t, line.position(t))
+    or { state = t.state, reason = t.reason, turn = t.turn, due = t.due }
+  if t.job then
+    v.job, v.task, v.tries, v.stored = true, t.task, t.tries, t.state == "done" and t.bytes ~= nil or nil
+    v.error, v.status, v.unknown = t.error, t.status, t.unknown
+  elseif t.away then
+    v.reason = "absent"
+  end
+  if t.callback then
+    v.callback = t.callback
+  end
+  return v
+end
+
+--- Counts a waiting visitor as present until their next poll is overdue.
+---@type fun(t: Ticket, poll: number)
+function view.expect(t, poll)
+  local absent_after = settings.absent_after or 0
+  local due = now + poll + absent_after
+  if not t.job and not t.callback_url and t.due < due then
+    t.due = math.ceil(due + absent_after / 20) -- a little extra spares quick repeats a write
+    tickets.save(t)
+  end
+end
+
+--- Shows a ticket to its holder, who is thereby present. With `claim`, a visitor takes up their turn.
+---@type fun(t: Ticket, claim?: boolean): table
+function view.visit(t, claim)
+  deadlines.lapse(t)
+  if t.job then
+    return view.of(t)
+  end
+  if t.state == "waiting" then
+    if t.away then
+      moves.come_back(t)
+    end
+    if phase.early and t.joined < state.void_before then
+      line.remove(t)
+      t.score, t.joined = draw.score(t.id), math.floor(now)
+      line.add(t)
+      draw.record(t.score)
+      tickets.save(t)
+    end
+    local v = view.of(t)
+    view.expect(t, v.poll)
+    return v
+  end
+  if t.state == "admitted" and claim then
+    moves.renew(t)
+  end
+  return view.of(t)
+end
+
+return view

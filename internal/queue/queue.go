@@ -1,0 +1,122 @@
+// Package queue keeps each room's line and lets tickets in at the room's pace.
+//
+// A ticket lives in Redis and each of its moves is one script, so any number of processes may
+// share a room. A job's request is an asynq task, parked until the ticket's turn promotes it.
+package queue
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"admit/internal/catalog"
+	"admit/internal/store"
+	"admit/pass"
+)
+
+var (
+	// ErrUnknownRoom means that no room has the name.
+	ErrUnknownRoom = errors.New("no such room")
+	// ErrNotFound means that the room has no such ticket, or has forgotten it.
+	ErrNotFound = errors.New("no such ticket")
+)
+
+// Queue is the set of rooms in the catalog. It is safe for concurrent use.
+type Queue struct {
+	store *store.Store
+	tasks *tasks
+	log   *slog.Logger
+
+	mu    sync.Mutex // held while rooms is replaced
+	rooms atomic.Pointer[map[string]*Room]
+	keys  atomic.Pointer[keyring]
+	// skew is how far Redis's clock is ahead of this machine's.
+	skew atomic.Int64
+	// testClock, if set, stands in for Redis's clock.
+	testClock func() time.Time
+}
+
+// keyring is the installation's secret and what follows from it.
+type keyring struct {
+	secret []byte
+	passes *pass.Keys
+}
+
+// New returns the rooms of a catalog, and follows its changes.
+func New(st *store.Store, cat *catalog.Catalog, log *slog.Logger) *Queue {
+	q := &Queue{store: st, tasks: newTasks(st), log: log}
+	q.rooms.Store(&map[string]*Room{})
+	cat.OnChange(q.follow)
+	q.follow(cat.Current())
+	return q
+}
+
+func (q *Queue) follow(snapshot *catalog.Snapshot) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if keys := q.keys.Load(); keys == nil || !slices.Equal(keys.secret, snapshot.Secret) {
+		q.keys.Store(&keyring{snapshot.Secret, pass.NewKeys(snapshot.Secret)})
+	}
+	known, rooms := *q.rooms.Load(), make(map[string]*Room, len(snapshot.Rooms))
+	for name := range snapshot.Rooms {
+		room := known[name]
+		if room == nil {
+			room = newRoom(q, name)
+		}
+		room.configure(snapshot)
+		rooms[name] = room
+	}
+	q.rooms.Store(&rooms)
+}
+
+// Room returns the room with the given name, or ErrUnknownRoom.
+func (q *Queue) Room(name string) (*Room, error) {
+	if room := (*q.rooms.Load())[name]; room != nil {
+		return room, nil
+	}
+	return nil, ErrUnknownRoom
+}
+
+// Rooms returns every room, by name.
+func (q *Queue) Rooms() []*Room {
+	return slices.SortedFunc(maps.Values(*q.rooms.Load()), func(a, b *Room) int {
+		return strings.Compare(a.Name, b.Name)
+	})
+}
+
+// Passes returns the keys that sign and verify every room's passes.
+func (q *Queue) Passes() *pass.Keys { return q.keys.Load().passes }
+
+// Now returns the time by Redis's clock, as last seen, without asking Redis.
+func (q *Queue) Now() time.Time {
+	if q.testClock != nil {
+		return q.testClock()
+	}
+	return time.Now().Add(time.Duration(q.skew.Load()))
+}
+
+// WatchChanges reports the tickets that change state, until ctx ends. No codes means that any
+// ticket of the room may read differently. Reports are hints and can be missed: read again
+// whenever onResume is called.
+func (q *Queue) WatchChanges(ctx context.Context, onChange func(room string, codes []Code), onResume func()) error {
+	return q.store.Subscribe(ctx, "admit:changes", func(payload string) {
+		room, packed, _ := strings.Cut(payload, " ")
+		codes := make([]Code, len(packed)/len(Code{}))
+		for i := range codes {
+			copy(codes[i][:], packed[i*len(Code{}):])
+		}
+		onChange(room, codes)
+	}, onResume)
+}
+
+// WatchWakeUps reports the rooms that want a [Room.Tick] sooner than their last one said, until
+// ctx ends. Any room may want one when onResume is called.
+func (q *Queue) WatchWakeUps(ctx context.Context, onWake func(room string), onResume func()) error {
+	return q.store.Subscribe(ctx, "admit:wake", onWake, onResume)
+}

@@ -1,0 +1,60 @@
+package queue
+
+import (
+	"context"
+	"time"
+)
+
+// Quota is how the limit that a room spends stands, for the estimate.
+type Quota struct {
+	Remaining, Limit int64
+	// Reset is the time until the quota renews, and Period the time between renewals.
+	Reset, Period time.Duration
+}
+
+// Round is what one tick found.
+type Round struct {
+	// Sleep is how long the room can do without another tick, unless it asks for one.
+	Sleep time.Duration
+	// Events are callbacks to hand over. Each is offered again until it is confirmed.
+	Events []*Event
+	// HasJobs says that the room needs [Room.Serve] running.
+	HasJobs bool
+	// Empty says that the room holds no ticket, live or final.
+	Empty bool
+}
+
+type tickReply struct {
+	Sleep  millis       `msgpack:"sleep"`
+	Turns  []taskRef    `msgpack:"turns"`
+	Events []eventReply `msgpack:"events"`
+	Jobs   int          `msgpack:"jobs"`
+	Empty  bool         `msgpack:"empty"`
+}
+
+// Tick gives the turns that are due and does the room's upkeep. Any worker may call it at any time.
+// quota is nil unless the room spends one.
+func (r *Room) Tick(ctx context.Context, quota *Quota) (Round, error) {
+	reply, err := r.release(ctx, quota)
+	if err != nil {
+		return Round{}, err
+	}
+	released := time.Now()
+	eachTask(reply.Turns, func(task taskRef) { r.promote(ctx, task) })
+	round := Round{Sleep: reply.Sleep.duration() - time.Since(released), HasJobs: reply.Jobs > 0, Empty: reply.Empty}
+	for _, event := range reply.Events {
+		round.Events = append(round.Events, r.event(event))
+	}
+	return round, nil
+}
+
+func (r *Room) release(ctx context.Context, quota *Quota) (tickReply, error) {
+	call := map[string]any{}
+	if quota != nil && quota.Limit > 0 {
+		call["quota"] = map[string]any{
+			"remaining": quota.Remaining, "limit": quota.Limit,
+			"renews": r.queue.Now().Add(quota.Reset).UnixMilli(), "period": toMillis(quota.Period),
+		}
+	}
+	return runOne[tickReply](ctx, r, tickScript, call)
+}
