@@ -29,7 +29,8 @@ end
 --- The score that a newcomer would get.
 ---@type fun(t: Ticket): number
 function line.score(t)
-  local cost, last, weight = t.cost or 1, nil, 1
+  local cost, weight = t.cost or 1, 1
+  local last
   if settings.lanes then
     local lane = t.lane or "default"
     last, weight = state.lanes[lane], settings.lanes[lane] or 1
