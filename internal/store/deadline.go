@@ -7,6 +7,9 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
+// callTimeout bounds one call to Redis, its retries included.
+const callTimeout = 1500 * time.Millisecond
+
 // deadlines is a go-redis hook that holds each call to callTimeout. The client's
 // own timeouts are for one attempt, and add up over its retries.
 type deadlines struct{}

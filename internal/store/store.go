@@ -7,50 +7,85 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"time"
+	"sync"
 
 	"github.com/google/uuid"
 	"github.com/redis/go-redis/v9"
 )
-
-// callTimeout bounds one call to Redis, its retries included.
-const callTimeout = 1500 * time.Millisecond
 
 // Store is a connection to Redis. It is safe for concurrent use.
 type Store struct {
 	// Client honours a context's deadline, and gives up after 1.5 s at the latest.
 	Client redis.UniversalClient
 
-	id    string // names this process in leases
-	asynq *asynqClient
+	id       string // names this process in leases
+	asynq    *asynqClient
+	replicas replicaWatch
+
+	stopWatching context.CancelFunc
+	watching     sync.WaitGroup
 }
 
-// Open connects to the Redis that url names.
+// Open connects to the server, the Sentinel group or the Cluster that url names.
+// It refuses a Redis that is too old, may evict keys, or holds another storage format.
+// Its errors never repeat the URL, which may hold a password.
 func Open(ctx context.Context, url string) (*Store, error) {
-	options, err := redis.ParseURL(url)
+	at, err := parseURL(url)
 	if err != nil {
-		return nil, fmt.Errorf("redis URL: %w", err)
+		return nil, fmt.Errorf("the Redis URL %w", err)
 	}
-	options.ContextTimeoutEnabled = true
-	options.DialTimeout, options.ReadTimeout, options.DialerRetries = time.Second, callTimeout, 1
-	options.MaxRetries, options.MaxRetryBackoff = 2, 50*time.Millisecond
-	client := redis.NewClient(options)
-	client.AddHook(deadlines{})
-	s := &Store{Client: client, id: uuid.NewString(), asynq: newAsynqClient(client)}
-	if err := client.Ping(ctx).Err(); err != nil {
-		_ = s.Close()
-		return nil, fmt.Errorf("reach Redis: %w", err)
+	s, err := open(ctx, at)
+	if errors.Is(err, errClusterNode) {
+		at.cluster = true
+		s, err = open(ctx, at)
 	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot use Redis at %s: %w", at.addrs[0], err)
+	}
+	return s, nil
+}
+
+func open(ctx context.Context, at address) (*Store, error) {
+	s := &Store{id: uuid.NewString()}
+	client, err := at.connect(s.replicas.guard)
+	if err != nil {
+		return nil, err
+	}
+	s.Client, s.asynq = client, newAsynqClient(client)
+	if err := s.vet(ctx); err != nil {
+		_ = client.Close()
+		return nil, err
+	}
+	s.observeReplicas(ctx)
+	ctx, s.stopWatching = context.WithCancel(context.Background())
+	s.watching.Go(func() {
+		for sleep(ctx, replicaPoll) {
+			s.observeReplicas(ctx)
+		}
+	})
 	return s, nil
 }
 
 // Close ends every connection. Shut asynq's servers down first.
 func (s *Store) Close() error {
+	s.stopWatching()
+	defer s.watching.Wait()
 	return s.Client.Close()
 }
 
-// RunDurably is Run for a write that must outlive the master.
-func (s *Store) RunDurably(ctx context.Context, script *Script, keys []string, args ...any) *redis.Cmd {
-	return s.Run(ctx, script, keys, args...)
+// eachMaster calls visit with every master and its INFO; on a Cluster, concurrently.
+func (s *Store) eachMaster(ctx context.Context, section string, visit func(*redis.Client, info) error) error {
+	ask := func(ctx context.Context, master *redis.Client) error {
+		about, err := readInfo(ctx, master, section)
+		if err != nil {
+			return err
+		}
+		return visit(master, about)
+	}
+	if cluster, ok := s.Client.(*redis.ClusterClient); ok {
+		return cluster.ForEachMaster(ctx, ask)
+	}
+	return ask(ctx, s.Client.(*redis.Client))
 }

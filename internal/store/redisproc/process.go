@@ -2,32 +2,25 @@
 package redisproc
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
+	"time"
 )
 
-// watchdog stops the process $1 once its own input ends. Only the parent holds
-// the other end of that pipe, so this also happens when the parent is killed
-// outright. Unlike Linux's parent-death signal, it works on macOS.
-const watchdog = `read _; kill -KILL "$1"`
-
-const keptLogLines = 12
-
-var readyLine = regexp.MustCompile(`(?i)ready to accept connections|\+monitor master`)
+// watchdog kills its process group, which the server joins, once its input ends. Only the
+// parent holds the other end of that pipe, so this also happens when the parent is killed
+// outright. Unlike Linux's parent-death signal, it works on macOS. A group of their own
+// also keeps a terminal's Ctrl-C from the server, which has to be the last to stop.
+const watchdog = `trap '' HUP INT TERM; read -r _; kill -KILL 0`
 
 // Process is a running server.
 type Process struct {
 	server *exec.Cmd
-	ready  chan struct{}
 	exited chan struct{}
 	err    error // set before exited is closed
 }
@@ -48,73 +41,62 @@ func Find() (string, error) {
 		"or name a running one with --redis", strings.Join(names, " or "))
 }
 
-// Start runs a server in dir. The server holds the inherited files open for as long as it lives.
-func Start(dir string, args []string, inherited ...*os.File) (*Process, error) {
+// Start runs a server in dir, and waits until it has loaded its data and takes commands.
+// The server holds the inherited files open for as long as it lives.
+func Start(ctx context.Context, dir string, args []string, inherited ...*os.File) (*Process, error) {
 	binary, err := Find()
 	if err != nil {
 		return nil, err
 	}
-	server := detached(binary, args...)
+	group, endGroup, err := startWatchdog()
+	if err != nil {
+		return nil, err
+	}
+	log := &serverLog{ready: make(chan struct{})}
+	server := exec.Command(binary, args...)
 	server.Dir, server.ExtraFiles = dir, inherited
-	log, err := server.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	server.Stderr = server.Stdout
+	server.Env = append(os.Environ(), "LC_ALL=C") // Redis 7.2 exits on a locale that is not installed
+	server.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
+	server.Stdout, server.Stderr = log, log
+	server.WaitDelay = 100 * time.Millisecond // a child that rewrites the append-only file holds the log open
 	if err := server.Start(); err != nil {
+		endGroup()
 		return nil, err
-	}
-	guard := detached("/bin/sh", "-c", watchdog, "watchdog", fmt.Sprint(server.Process.Pid))
-	if _, err = guard.StdinPipe(); err == nil {
-		err = guard.Start()
-	}
-	if err != nil {
-		return nil, errors.Join(err, server.Process.Kill(), server.Wait())
 	}
 
-	p := &Process{server: server, ready: make(chan struct{}), exited: make(chan struct{})}
+	p := &Process{server: server, exited: make(chan struct{})}
 	go func() {
 		defer close(p.exited)
-		lastLines := p.follow(log)
-		_ = guard.Process.Kill() // before the server is reaped, and its id is free for another
-		_ = guard.Wait()
 		_ = server.Wait()
-		p.err = fmt.Errorf("%s ended (%s); its last words:\n%s", filepath.Base(binary), server.ProcessState, lastLines)
+		endGroup()
+		p.err = fmt.Errorf("%s ended (%s); its log ends:\n%s", filepath.Base(binary), server.ProcessState, log.lastLines())
 	}()
-	return p, nil
-}
-
-// detached returns a command in a process group of its own, out of reach of a terminal's Ctrl-C.
-func detached(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(name, args...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	return cmd
-}
-
-// follow reads the server's log to its end, and returns the last lines.
-func (p *Process) follow(log io.Reader) string {
-	var last []string
-	ready := false
-	for lines := bufio.NewScanner(log); lines.Scan(); {
-		last = append(last[max(0, len(last)+1-keptLogLines):], lines.Text())
-		if !ready && readyLine.Match(lines.Bytes()) {
-			ready = true
-			close(p.ready)
-		}
-	}
-	return strings.Join(last, "\n")
-}
-
-// AwaitReady waits until the server has loaded its data and takes commands.
-func (p *Process) AwaitReady(ctx context.Context) error {
 	select {
-	case <-p.ready:
-		return nil
+	case <-log.ready:
+		return p, nil
 	case <-p.exited:
-		return p.err
+		return nil, p.err
 	case <-ctx.Done():
-		return fmt.Errorf("wait for Redis to start: %w", ctx.Err())
+		p.Kill()
+		return nil, ctx.Err()
 	}
+}
+
+// startWatchdog returns a new process group, and a function that kills whatever is in it.
+func startWatchdog() (group int, end func(), err error) {
+	shell := exec.Command("/bin/sh", "-c", watchdog)
+	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	input, err := shell.StdinPipe()
+	if err != nil {
+		return 0, nil, err
+	}
+	if err := shell.Start(); err != nil {
+		return 0, nil, err
+	}
+	return shell.Process.Pid, func() {
+		_ = input.Close()
+		_ = shell.Wait()
+	}, nil
 }
 
 // Exited is closed once the server has ended.

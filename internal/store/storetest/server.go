@@ -6,23 +6,29 @@ package storetest
 
 import (
 	"context"
+	"math/rand/v2"
 	"net"
 	"strconv"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"admit/internal/store"
 	"admit/internal/store/redisproc"
 )
 
-// patience is how long anything may take on a busy machine.
-const patience = time.Minute
+const (
+	host     = "127.0.0.1"
+	patience = 90 * time.Second // how long anything may take on a busy machine
+)
 
 // Server is one Redis on loopback.
 type Server struct {
-	URL  string
-	Addr string // host:port
+	URL        string
+	Addr, Port string
+	Client     *redis.Client // for a test's own commands to this one server
 
 	t       testing.TB
 	dir     string
@@ -40,13 +46,27 @@ func New(t testing.TB) *store.Store {
 // options; with "--appendonly", "yes" the data survives Restart.
 func Start(t testing.TB, extraArgs ...string) *Server {
 	t.Helper()
-	port := freePort(t)
-	s := &Server{Addr: "127.0.0.1:" + port, t: t, dir: t.TempDir()}
-	s.URL = "redis://" + s.Addr
-	s.args = append([]string{"--bind", "127.0.0.1", "--port", port, "--save", ""}, extraArgs...)
-	t.Cleanup(s.Kill)
-	s.Restart()
+	s := newServer(t)
+	s.start(append([]string{"--port", s.Port, "--save", "", "--repl-diskless-sync-delay", "0"}, extraArgs...)...)
 	return s
+}
+
+func newServer(t testing.TB) *Server {
+	s := &Server{Port: FreePort(t), t: t, dir: t.TempDir()}
+	s.Addr = net.JoinHostPort(host, s.Port)
+	s.URL = "redis://" + s.Addr
+	s.Client = redis.NewClient(&redis.Options{Addr: s.Addr, Protocol: 2, MaxRetries: -1, DialerRetries: 1, PoolSize: 1000})
+	t.Cleanup(func() {
+		_ = s.Client.Close()
+		s.Kill()
+	})
+	return s
+}
+
+func (s *Server) start(args ...string) {
+	s.t.Helper()
+	s.args = append(args, "--bind", host)
+	s.Restart()
 }
 
 // Open returns a Store on the server, closed when the test ends.
@@ -59,6 +79,7 @@ func (s *Server) Open(t testing.TB) *store.Store {
 func (s *Server) Kill() {
 	if s.process != nil {
 		s.process.Kill()
+		s.process = nil
 	}
 }
 
@@ -66,16 +87,13 @@ func (s *Server) Kill() {
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.Kill()
-	process, err := redisproc.Start(s.dir, s.args)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	process, err := redisproc.Start(ctx, s.dir, s.args)
 	if err != nil {
 		s.t.Fatal(err)
 	}
 	s.process = process
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	if err := process.AwaitReady(ctx); err != nil {
-		s.t.Fatal(err)
-	}
 }
 
 // Freeze stops the server in its tracks, with its connections open.
@@ -94,12 +112,43 @@ func open(t testing.TB, url string) *store.Store {
 	return s
 }
 
-func freePort(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+// info returns one field of the server's INFO, or "" if it does not answer.
+func (s *Server) info(section, field string) string {
+	return s.Client.InfoMap(context.Background(), section).Item(section, field)
+}
+
+// do runs a command that must succeed.
+func (s *Server) do(args ...any) *redis.Cmd {
+	s.t.Helper()
+	cmd := s.Client.Do(context.Background(), args...)
+	if cmd.Err() != nil {
+		s.t.Fatalf("%s: %v: %v", s.Addr, args, cmd.Err())
 	}
-	defer func() { _ = listener.Close() }()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	return cmd
+}
+
+// inStep reports whether the server is a replica that follows its master.
+func (s *Server) inStep() bool { return s.info("Replication", "master_link_status") == "up" }
+
+// FreePort returns an unused loopback port. It is below the range that the system
+// hands out, so no outgoing connection takes it while its server is down.
+func FreePort(t testing.TB) string {
+	t.Helper()
+	var port string
+	Await(t, "a free port", func() bool {
+		port = strconv.Itoa(10000 + rand.IntN(16000))
+		listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
+		return err == nil && listener.Close() == nil
+	})
+	return port
+}
+
+// Await polls until done reports true, and fails the test if it never does.
+func Await(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain for %s", what)
+		}
+	}
 }
