@@ -28,8 +28,9 @@ const (
 	receiptPrefix = "admit:{meta}:receipt:"
 	logPrefix     = "admit:{meta}:log:"
 
-	revisionField = "revision"
-	secretField   = "secret"
+	revisionField  = "revision"
+	secretField    = "secret"
+	callbacksField = "callbacks"
 
 	followEvery  = 100 * time.Millisecond
 	attendEvery  = time.Second

@@ -23,6 +23,7 @@ rooms:
   orders: {rate: 5/s, spend: sms, upstream: {url: "http://127.0.0.1:1"}}
 limits:
   sms: {rules: [{rate: 10/s}]}
+callbacks: {allow: [127.0.0.1]}
 `
 
 func must(t *testing.T, err error) {
@@ -86,7 +87,8 @@ func follow(t *testing.T, c *catalog.Catalog) (await func(func(*catalog.Snapshot
 func TestAnotherProcessFollows(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(*testing.T) *store.Store{
-		"single": func(t *testing.T) *store.Store { return storetest.New(t) },
+		"single":  func(t *testing.T) *store.Store { return storetest.New(t) },
+		"cluster": func(t *testing.T) *store.Store { return storetest.StartCluster(t).Open(t) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -108,6 +110,9 @@ func TestAnotherProcessFollows(t *testing.T) {
 			}
 			if len(after.Secret) != 32 || !bytes.Equal(after.Secret, front.Current().Secret) {
 				t.Error("the processes do not share a 32-byte secret")
+			}
+			if got := fmt.Sprint(after.Callbacks.Allow); got != "[127.0.0.1/32]" {
+				t.Errorf("callbacks may reach %s", got)
 			}
 			must(t, front.Record(t.Context(), catalog.Event{Action: "stock"}))
 		})

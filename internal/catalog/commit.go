@@ -18,7 +18,7 @@ var errOvertaken = errors.New("another process changed the catalog first")
 type draft struct {
 	from    *Snapshot
 	entries map[string]Entry // those that change, by field
-	secret  string           // a new installation's
+	others  map[string]any   // the fields that are not entries
 	events  []Event
 }
 
@@ -29,7 +29,7 @@ func (c *Catalog) change(ctx context.Context, log Log, edit func(*draft) error) 
 			if err := c.read(ctx); err != nil {
 				return err
 			}
-			d := &draft{from: c.Current(), entries: map[string]Entry{}}
+			d := &draft{from: c.Current(), entries: map[string]Entry{}, others: map[string]any{}}
 			if err := edit(d); err != nil {
 				return err
 			}
@@ -61,18 +61,20 @@ func (c *Catalog) changeEntry(ctx context.Context, log Log, event Event, edit fu
 func (d *draft) fields() (map[string]string, error) {
 	fields := map[string]string{}
 	maps.Copy(fields, d.from.fields)
-	if d.secret != "" {
-		fields[secretField] = d.secret
-	}
+	values := maps.Clone(d.others)
 	for field, entry := range d.entries {
-		text, err := json.Marshal(entry)
+		if entry.File == nil && entry.Epoch == 0 {
+			delete(fields, field)
+		} else {
+			values[field] = entry
+		}
+	}
+	for field, value := range values {
+		text, err := json.Marshal(value)
 		if err != nil {
 			return nil, fmt.Errorf("write %s to the catalog: %w", field, err)
 		}
 		fields[field] = string(text)
-		if entry.File == nil && entry.Epoch == 0 {
-			delete(fields, field)
-		}
 	}
 	return fields, nil
 }

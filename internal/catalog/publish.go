@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,7 +14,7 @@ import (
 	"admit/internal/config"
 )
 
-// Publish makes cfg's rooms and limits the file's layer for all processes, and this process a front end.
+// Publish makes cfg's rooms, limits and callbacks the file's layer for all processes, and this process a front end.
 // Overrides stay, but for any that the new file makes invalid; the audit log names those.
 func (c *Catalog) Publish(ctx context.Context, cfg *config.Config) error {
 	if err := c.change(ctx, AuditLog, func(d *draft) error { return d.publish(cfg) }); err != nil {
@@ -33,8 +32,9 @@ func (d *draft) publish(cfg *config.Config) error {
 	if d.from.Secret == nil {
 		secret := make([]byte, 32)
 		_, _ = rand.Read(secret) // it never fails
-		d.secret = base64.StdEncoding.EncodeToString(secret)
+		d.others[secretField] = secret
 	}
+	d.others[callbacksField] = cfg.Callbacks
 	for name, limit := range cfg.Limits {
 		if err := d.refile(Limit, name, limit, nil); err != nil {
 			return err
@@ -52,7 +52,7 @@ func (d *draft) publish(cfg *config.Config) error {
 		}
 	}
 	d.dropUnusedLimits()
-	d.events = append(d.events, Event{Action: "publish", Detail: d.summary()})
+	d.events = append(d.events, Event{Action: "publish", Detail: d.summary(cfg)})
 	return nil
 }
 
@@ -138,7 +138,7 @@ func (d *draft) dropUnusedLimits() {
 }
 
 // summary says what a published file changes.
-func (d *draft) summary() string {
+func (d *draft) summary(cfg *config.Config) string {
 	var changes []string
 	for _, field := range slices.Sorted(maps.Keys(d.entries)) {
 		old, entry, name := d.from.entries[field], d.entries[field], strings.Replace(field, ":", " ", 1)
@@ -151,6 +151,9 @@ func (d *draft) summary() string {
 		case is && !bytes.Equal(old.File, entry.File):
 			changes = append(changes, fmt.Sprintf("changed %s (%s)", name, describe(old.File, entry.File)))
 		}
+	}
+	if !slices.Equal(d.from.Callbacks.Allow, cfg.Callbacks.Allow) {
+		changes = append(changes, fmt.Sprintf("callbacks may reach %v", cfg.Callbacks.Allow))
 	}
 	return strings.Join(changes, "; ")
 }

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -36,6 +35,8 @@ type Snapshot struct {
 	Retired map[string]bool
 	// Epochs holds each room's generation, which starts at zero and which a reset raises.
 	Epochs map[string]int64
+	// Callbacks is the file's section, for workers that have no file.
+	Callbacks config.Callbacks
 	// Secret is 32 random bytes, made by an installation's first Publish. Keys are derived from it.
 	Secret []byte
 	// Nodes is the number of front ends alive, and at least 1. It changes without a new Revision.
@@ -91,9 +92,11 @@ func (s *Snapshot) next(revision int64, fields map[string]string) (*Snapshot, er
 }
 
 func (s *Snapshot) load(prev *Snapshot, field string) (err error) {
-	if field == secretField {
-		s.Secret, err = base64.StdEncoding.DecodeString(s.fields[field])
-		return err
+	switch field {
+	case secretField:
+		return json.Unmarshal([]byte(s.fields[field]), &s.Secret)
+	case callbacksField:
+		return json.Unmarshal([]byte(s.fields[field]), &s.Callbacks)
 	}
 	old := prev.entries[field]
 	entry := old
