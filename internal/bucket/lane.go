@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"admit/internal/store"
 )
 
@@ -53,8 +55,25 @@ func (n *lane) flush(ctx context.Context, batch []*request) ([]struct{}, error) 
 	}
 	if err := n.send(ctx, batch); err != nil && n.down.CompareAndSwap(false, true) {
 		n.log.Warn("limits are deciding without Redis", "keys", n.prefix, "error", err)
+		n.warnNeighbours(ctx)
 	}
 	return make([]struct{}, len(batch)), nil
+}
+
+// warnNeighbours takes down the other lanes on n's shard, so that each need not wait to find out.
+func (n *lane) warnNeighbours(ctx context.Context) {
+	cluster, sharded := n.store.Client.(*redis.ClusterClient)
+	if !sharded {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), replyTime)
+	defer cancel()
+	lost, err := cluster.MasterForKey(ctx, n.prefix)
+	for _, other := range n.lanes {
+		if master, _ := cluster.MasterForKey(ctx, other.prefix); err == nil && master == lost {
+			other.down.Store(true)
+		}
+	}
 }
 
 func (n *lane) send(ctx context.Context, batch []*request) error {

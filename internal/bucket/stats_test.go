@@ -76,3 +76,13 @@ func TestShadowRuleCountsAndLogsButRefusesNothing(t *testing.T) {
 	n.publish(t, api("{name: trial, key: user, rate: 2/h}"))
 	n.expect(t, user("a"), 1, 0)
 }
+
+func TestLogHoldsNoCredential(t *testing.T) {
+	t.Parallel()
+	const secret = "sk-0123456789abcdefghij"
+	n := newNode(t, storetest.New(t), api("{key: user, rate: 1/h}"))
+	n.expect(t, user(secret), 2, 1)
+	if logs := n.logs.String(); strings.Contains(logs, secret) || !strings.Contains(logs, "key=sk-01234...") {
+		t.Fatal(logs)
+	}
+}
