@@ -1,7 +1,6 @@
 package bucket
 
 import (
-	"context"
 	"log/slog"
 	"strconv"
 	"strings"
@@ -15,12 +14,6 @@ import (
 	"admit/internal/store"
 	"admit/internal/store/storetest"
 )
-
-// testingT is what a test and a property have in common.
-type testingT interface {
-	Helper()
-	Fatalf(string, ...any)
-}
 
 // testClock starts far enough ahead that Redis expires nothing by itself.
 type testClock struct{ micros atomic.Int64 }
@@ -78,7 +71,7 @@ func startNode(t testing.TB, s *store.Store, limits string, options ...Option) *
 	running.Go(func() { _ = n.Run(t.Context()) })
 	running.Go(func() { _ = n.catalog.Run(t.Context()) })
 	t.Cleanup(running.Wait)
-	eventually(t, "the node listens for notices", func() bool { return n.refusals.table.Load() != nil })
+	storetest.Await(t, "the node listens for notices", func() bool { return n.refusals.table.Load() != nil })
 	return n
 }
 
@@ -92,28 +85,28 @@ func start(t *testing.T, limits string) (*node, *testClock) {
 // api is a limit of that name.
 func api(rules ...string) string { return "api: {rules: [" + strings.Join(rules, ", ") + "]}" }
 
-func (n *node) publish(t testingT, limits string) {
+func (n *node) publish(t testing.TB, limits string) {
 	t.Helper()
 	cfg, err := config.Parse("test.yaml", []byte("limits: {"+strings.Join(strings.Fields(limits), " ")+"}"))
 	if err == nil {
-		err = n.catalog.Publish(context.Background(), cfg)
+		err = n.catalog.Publish(t.Context(), cfg)
 	}
 	if err != nil {
-		t.Fatalf("%v", err)
+		t.Fatal(err)
 	}
 }
 
-func (n *node) check(t testingT, call Call) Decision {
+func (n *node) check(t testing.TB, call Call) Decision {
 	t.Helper()
-	d, err := n.Check(context.Background(), "api", call)
+	d, err := n.Check(t.Context(), "api", call)
 	if err != nil {
-		t.Fatalf("%v", err)
+		t.Fatal(err)
 	}
 	return d
 }
 
 // expect makes a call many times, and wants so many allowed.
-func (n *node) expect(t testingT, call Call, tries, want int) (last Decision) {
+func (n *node) expect(t testing.TB, call Call, tries, want int) (last Decision) {
 	t.Helper()
 	got := 0
 	for range tries {
@@ -147,11 +140,11 @@ func together(t *testing.T, nodes []*node, count int, call func(i int) Call) int
 	return int(got.Load())
 }
 
-func (n *node) used(t testingT, key, value string) (used []int64) {
+func (n *node) used(t testing.TB, key, value string) (used []int64) {
 	t.Helper()
-	usage, err := n.Usage(context.Background(), "api", key, value)
+	usage, err := n.Usage(t.Context(), "api", key, value)
 	if err != nil {
-		t.Fatalf("%v", err)
+		t.Fatal(err)
 	}
 	for _, u := range usage {
 		used = append(used, u.Used)
@@ -184,15 +177,6 @@ func forEachKind(t *testing.T, test func(t *testing.T, rule string)) {
 			t.Parallel()
 			test(t, rule)
 		})
-	}
-}
-
-func eventually(t testingT, what string, happened func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }
 

@@ -29,7 +29,7 @@ func TestKeysUsedOnceLeaveNothing(t *testing.T) {
 			t.Fatalf("%d of 1000 allowed", got)
 		}
 	}
-	eventually(t, "every key has expired", func() bool { return s.Client.DBSize(t.Context()).Val() <= before })
+	storetest.Await(t, "every key has expired", func() bool { return s.Client.DBSize(t.Context()).Val() <= before })
 }
 
 func info(b *testing.B, s *store.Store, field string) float64 {

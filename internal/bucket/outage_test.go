@@ -10,7 +10,7 @@ import (
 
 func (n *node) waitForRedis(t *testing.T) {
 	t.Helper()
-	eventually(t, "the node is back on Redis", func() bool { return !n.check(t, user("probe").costing(0)).Degraded })
+	storetest.Await(t, "the node is back on Redis", func() bool { return !n.check(t, user("probe").costing(0)).Degraded })
 }
 
 func TestOutageChoices(t *testing.T) {
@@ -60,10 +60,10 @@ func TestHungRedisIsLeftAndTakenUpAgain(t *testing.T) {
 	// If each of these waited for Redis, the test would not end.
 	n.expect(t, user("a"), 10_000, 4)
 	server.Thaw()
-	eventually(t, "the scripts are flushed", func() bool { return n.store.Client.ScriptFlush(t.Context()).Err() == nil })
+	storetest.Await(t, "the scripts are flushed", func() bool { return n.store.Client.ScriptFlush(t.Context()).Err() == nil })
 	n.waitForRedis(t)
 	var usage []Usage
-	eventually(t, "the usage is read", func() bool {
+	storetest.Await(t, "the usage is read", func() bool {
 		usage, _ = n.Usage(t.Context(), "api", "user", "a")
 		return usage != nil
 	})

@@ -3,6 +3,8 @@ package bucket
 import (
 	"testing"
 	"time"
+
+	"admit/internal/store/storetest"
 )
 
 func TestFloodOfRefusalsStaysAwayFromRedis(t *testing.T) {
@@ -44,11 +46,11 @@ func TestOtherNodesHearThatACounterWasFreed(t *testing.T) {
 		receipt := a.check(t, user(name).refundable()).Receipt
 		b.expect(t, user(name), 3, 1)
 		free(name, receipt)
-		eventually(t, "the other node hears of the "+name, func() bool { return b.check(t, user(name)).Allowed })
+		storetest.Await(t, "the other node hears of the "+name, func() bool { return b.check(t, user(name)).Allowed })
 	}
 	b.expect(t, user("raised"), 3, 2)
 	a.publish(t, api("{key: user, rate: 3/h}"))
-	eventually(t, "the other node hears of the new rate", func() bool { return b.check(t, user("raised")).Allowed })
+	storetest.Await(t, "the other node hears of the new rate", func() bool { return b.check(t, user("raised")).Allowed })
 }
 
 func TestNoticeOvertakingARefusalWins(t *testing.T) {

@@ -1,0 +1,69 @@
+package bucket
+
+import (
+	"slices"
+	"testing"
+
+	"admit/internal/store/storetest"
+)
+
+func TestOnCluster(t *testing.T) {
+	t.Parallel()
+	cluster, clock := storetest.StartCluster(t), newClock()
+	limit := api("{key: user, rate: 3/h, algorithm: sliding_log}", "{key: user, quota: 9/day}")
+	a := startNode(t, cluster.Open(t), limit, WithClock(clock.now))
+	b := startNode(t, cluster.Open(t), limit, WithClock(clock.now))
+	nodes := []*node{a, b}
+
+	// Rules that share a key spread over the shards.
+	if got := together(t, nodes, 1500, func(i int) Call { return nthUser(i / 5) }); got != 900 {
+		t.Fatalf("%d allowed, want 900", got)
+	}
+	counters := map[*storetest.Server]int{}
+	for lane := range clusterLanes {
+		master := cluster.Master(lanePrefix(lane))
+		counters[master] += len(master.Client.Keys(t.Context(), lanePrefix(lane)+"api:*").Val())
+	}
+	for _, count := range counters {
+		if len(counters) != 3 || count < 150 {
+			t.Fatalf("600 counters lie as %v", counters)
+		}
+	}
+
+	receipt := a.check(t, user("{x}").costing(3).refundable()).Receipt
+	b.expect(t, user("{x}"), 2, 0)
+	a.refund(t, receipt, 1)
+	storetest.Await(t, "the other node hears of the refund", func() bool { return b.check(t, user("{x}")).Allowed })
+	cluster.MoveSlot(lanePrefix(laneOf("{x}", clusterLanes)))
+	if got := a.used(t, "user", "{x}"); !slices.Equal(got, []int64{3, 3}) {
+		t.Fatalf("%v used after the slot moved", got)
+	}
+	storetest.Await(t, "the calls are counted", func() bool {
+		stats, err := a.Stats(t.Context(), "api")
+		return err == nil && stats.Total.Allowed == 902
+	})
+
+	// Rules that do not are still decided together.
+	mixed := newNode(t, a.store, api("{key: user, rate: 3/h}", "{rate: 100/h}"), WithClock(clock.now))
+	if got := together(t, []*node{mixed}, 300, nthUser); got != 100 {
+		t.Fatalf("%d allowed, want 100", got)
+	}
+
+	// One call finds out that a shard is lost, for all its lanes and no others.
+	n := newNode(t, cluster.Open(t), limit, WithClock(clock.now))
+	lost := cluster.Master(lanePrefix(laneOf("u0", clusterLanes)))
+	var want, got []bool
+	for _, lane := range n.lanes {
+		want = append(want, cluster.Master(lane.prefix) == lost)
+	}
+	lost.Freeze()
+	defer lost.Thaw()
+	n.patience = patience
+	d := n.check(t, nthUser(0))
+	for _, lane := range n.lanes {
+		got = append(got, lane.down.Load())
+	}
+	if !d.Degraded || !slices.Equal(got, want) {
+		t.Fatalf("got %+v, with these lanes down: %v, want %v", d, got, want)
+	}
+}
