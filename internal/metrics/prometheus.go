@@ -1,0 +1,83 @@
+package metrics
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"admit/internal/bucket"
+	"admit/internal/catalog"
+	"admit/internal/queue"
+)
+
+const (
+	pingTimeout   = time.Second
+	scrapeTimeout = 4 * time.Second
+)
+
+// Handler serves Prometheus's metrics: the cluster's, which are read from Redis at each scrape and
+// are the same on every node, and this process's own. Without Redis it still serves the latter.
+func Handler(source Source, own ...prometheus.Collector) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(cluster{source}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(own...)
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+}
+
+// cluster collects what Redis holds. Its labels are names from the config and fixed words, never a caller's text.
+type cluster struct{ Source }
+
+// Describe names nothing, since the series come and go with the config.
+func (cluster) Describe(chan<- *prometheus.Desc) {}
+
+func (c cluster) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	pingCtx, cancelPing := context.WithTimeout(ctx, pingTimeout)
+	defer cancelPing()
+	err := c.Store.Client.Ping(pingCtx).Err()
+	if err == nil {
+		snapshot := c.Catalog.Current()
+		var statuses []*Status
+		statuses, err = c.readAll(ctx, snapshot, subjects(snapshot))
+		nodes.put(out, float64(snapshot.Nodes))
+		for _, s := range statuses {
+			if s.Kind == catalog.Room {
+				putRoom(out, s, snapshot.Rooms[s.Name])
+			} else {
+				putLimit(out, s)
+			}
+		}
+	}
+	// A subject that has just left the config is no fault of Redis's.
+	redisUp.put(out, truth(err == nil || errors.Is(err, queue.ErrUnknownRoom) || errors.Is(err, bucket.ErrUnknownLimit)))
+}
+
+type family struct {
+	desc *prometheus.Desc
+	kind prometheus.ValueType
+}
+
+func gauge(name, help string, labels ...string) family {
+	return family{prometheus.NewDesc(name, help, labels, nil), prometheus.GaugeValue}
+}
+
+func counter(name, help string, labels ...string) family {
+	return family{prometheus.NewDesc(name, help, labels, nil), prometheus.CounterValue}
+}
+
+func (f family) put(out chan<- prometheus.Metric, value float64, labels ...string) {
+	out <- prometheus.MustNewConstMetric(f.desc, f.kind, value, labels...)
+}
+
+func truth(is bool) float64 {
+	if is {
+		return 1
+	}
+	return 0
+}
