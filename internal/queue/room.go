@@ -67,6 +67,9 @@ func (r *Room) configure(snapshot *catalog.Snapshot) {
 // Settings returns the settings in force. Do not change them.
 func (r *Room) Settings() *config.Room { return r.current.Load().settings }
 
+// Revision changes whenever the room's settings do.
+func (r *Room) Revision() int64 { return r.current.Load().revision }
+
 // Epoch is the room's generation, which a reset raises.
 func (r *Room) Epoch() int64 { return r.current.Load().epoch }
 

@@ -48,6 +48,9 @@ func (r *Room) Tick(ctx context.Context, quota *Quota) (Round, error) {
 	return round, nil
 }
 
+// Vacate removes the last keys of an empty room that has left the catalog.
+func (r *Room) Vacate(ctx context.Context) error { return r.report(ctx, reportCall{Report: "gone"}) }
+
 func (r *Room) release(ctx context.Context, quota *Quota) (tickReply, error) {
 	call := map[string]any{}
 	if quota != nil && quota.Limit > 0 {

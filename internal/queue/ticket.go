@@ -129,7 +129,7 @@ func (r *Room) describe(v *view) client.Ticket {
 		poll = toMillis(settings.Session.Std() / 2)
 	}
 	// Jitter only ever shortens the pause, so whoever follows it is never taken for absent.
-	t.PollAfterSeconds = seconds(poll*millis(1-rand.Float64()/5), math.Ceil) //nolint:gosec // only spreads load
+	t.PollAfterSeconds = seconds(poll*millis(1-rand.Float64()/5), math.Ceil)
 	if v.Reason == client.ReasonEarly {
 		t.OpensAt = settings.OpensAt
 	}

@@ -75,7 +75,6 @@ end
 
 ---@type fun(t: Ticket, outcome: table, pause: number)
 local function fail(t, outcome, pause)
-  breaker.failed(t, outcome.unreachable)
   t.error, t.status, t.unknown = outcome.error, outcome.status, t.unknown or outcome.unknown
   -- An outage is not the job's fault.
   if not (state.breaker and outcome.outage and outcome.retry) then
@@ -99,6 +98,9 @@ function steps.finish(t, call)
     room.count("calls")
     room.count("latency", call.latency)
     room.count("errors", (outcome.error or outcome.reason) and 1 or 0)
+    if outcome.error then
+      breaker.failed(t, outcome.unreachable)
+    end
   end
   if outcome.error then
     fail(t, outcome, call.pause or 0)

@@ -36,6 +36,13 @@ function reports.delivery(call)
   end
 end
 
+function reports.gone()
+  if redis.call("EXISTS", room.keys.tickets) == 0 then
+    redis.call("UNLINK", unpack(KEYS))
+    room.dirty = false
+  end
+end
+
 return batch(function(call)
   reports[call.report](call)
   return {}

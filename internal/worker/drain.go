@@ -1,0 +1,142 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"admit/internal/queue"
+)
+
+const (
+	// shortestSleep makes a fast room's turns go in batches.
+	shortestSleep = time.Millisecond
+	// errorSleep keeps a worker from spinning while Redis is away.
+	errorSleep = 250 * time.Millisecond
+	sweepEvery = 15 * time.Second
+)
+
+var errRoomGone = errors.New("the room has left the catalog")
+
+// drain is one worker's loop for one room.
+type drain struct {
+	worker *Worker
+	room   *queue.Room
+	log    *slog.Logger
+	ctx    context.Context
+	stop   context.CancelCauseFunc
+	wake   chan struct{}
+	ticked chan struct{} // closed after the first tick
+	// revision is that of the settings which the worker last woke the drain for.
+	revision int64
+
+	background sync.WaitGroup
+	servers    servers
+	// stranded says that asynq holds tasks which only a running server can let go of.
+	stranded atomic.Bool
+	quota    *queue.Quota
+	quotaAt  time.Time
+}
+
+func newDrain(ctx, abort context.Context, w *Worker, room *queue.Room) *drain {
+	d := &drain{
+		worker: w, room: room, log: w.Log.With("room", room.Name),
+		wake: make(chan struct{}, 1), ticked: make(chan struct{}),
+	}
+	d.ctx, d.stop = context.WithCancelCause(ctx)
+	d.servers.start = func(ctx context.Context, interval time.Duration) {
+		d.background.Go(func() {
+			if err := room.Serve(ctx, abort, interval, w.send); err != nil {
+				d.log.Error("cannot run jobs", "error", err)
+			}
+		})
+	}
+	return d
+}
+
+func (d *drain) run() error {
+	defer d.background.Wait()
+	d.background.Go(d.sweep)
+	firstTick := sync.OnceFunc(func() { close(d.ticked) })
+	timer := time.NewTimer(0)
+	for failing := false; d.ctx.Err() == nil; {
+		sleep, err := d.tick()
+		firstTick()
+		if err != nil && !failing && d.ctx.Err() == nil {
+			d.log.Warn("the room cannot drain", "error", err)
+		} else if err == nil && failing {
+			d.log.Info("the room drains again")
+		}
+		failing = err != nil
+		timer.Reset(sleep)
+		select {
+		case <-d.ctx.Done():
+		case <-d.wake:
+		case <-timer.C:
+		}
+	}
+	firstTick()
+	if errors.Is(context.Cause(d.ctx), errRoomGone) {
+		_ = d.room.Vacate(context.WithoutCancel(d.ctx)) // at worst two small keys stay
+	}
+	return nil
+}
+
+// tick returns how long to sleep.
+func (d *drain) tick() (time.Duration, error) {
+	if time.Since(d.quotaAt) > time.Second {
+		d.quota, d.quotaAt = d.worker.Spender.peek(d.ctx, d.room), time.Now()
+	}
+	// Turns that have been given must reach asynq, even if the worker is stopping.
+	round, err := d.room.Tick(context.WithoutCancel(d.ctx), d.quota)
+	if err != nil {
+		return errorSleep, err
+	}
+	d.servers.adjust(d.ctx, round.HasJobs || d.stranded.Load(), d.room.Settings().Rate.PerSecond())
+	for _, event := range round.Events {
+		d.background.Go(func() { d.relay(event) })
+	}
+	if round.Empty && d.room.Retired() {
+		if err := d.worker.Catalog.Drop(d.ctx, d.room.Name); err != nil {
+			return errorSleep, err
+		}
+	}
+	if round.Sleep <= 0 {
+		return 0, nil
+	}
+	return max(round.Sleep, shortestSleep), nil
+}
+
+func (d *drain) relay(event *queue.Event) {
+	ctx := context.WithoutCancel(d.ctx)
+	err := d.worker.Relay(ctx, event)
+	if err == nil {
+		err = event.Confirm(ctx)
+	}
+	if err != nil {
+		d.log.Warn("a callback could not be queued yet", "ticket", queue.CodeOf(event.TicketID), "error", err)
+	}
+}
+
+func (d *drain) sweep() {
+	sweeper := queue.Sweeper{Room: d.room}
+	for every := time.Tick(sweepEvery); ; {
+		select {
+		case <-d.ctx.Done():
+			return
+		case <-every:
+		}
+		if !d.room.Settings().HoldsJobs() {
+			continue
+		}
+		stranded, err := sweeper.Sweep(d.ctx)
+		if err != nil {
+			d.log.Debug("the sweep failed", "error", err)
+		} else if d.stranded.Swap(stranded) != stranded {
+			nudge(d.wake)
+		}
+	}
+}

@@ -1,0 +1,46 @@
+package worker
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"admit/client"
+	"admit/internal/queue"
+)
+
+// readResult keeps up to limit bytes of an answer. A body that breaks off is still an answer.
+func readResult(response *http.Response, limit int64) *client.Result {
+	body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
+	result := &client.Result{
+		Status: response.StatusCode, Headers: map[string]string{}, Truncated: err != nil || int64(len(body)) > limit,
+	}
+	body = body[:min(int64(len(body)), limit)]
+	for name, values := range response.Header {
+		if name == "Set-Cookie" {
+			result.Headers[name] = strings.Join(values, "\n") // its values hold commas
+		} else if !queue.IsConnectionHeader(name) {
+			result.Headers[name] = strings.Join(values, ", ")
+		}
+	}
+	text := body
+	if result.Truncated {
+		text = trimPartialRune(body)
+	}
+	if utf8.Valid(text) {
+		result.Body = new(string(text))
+	} else {
+		result.BodyBase64 = body
+	}
+	return result
+}
+
+func trimPartialRune(text []byte) []byte {
+	for i := len(text) - 1; i >= 0 && i > len(text)-utf8.UTFMax; i-- {
+		if utf8.RuneStart(text[i]) && !utf8.FullRune(text[i:]) {
+			return text[:i]
+		}
+	}
+	return text
+}

@@ -1,0 +1,125 @@
+// Package worker drains rooms: it gives turns as they fall due, sends jobs to their upstreams and
+// hands callbacks over for delivery. Any number of workers may share a room.
+package worker
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"admit/internal/catalog"
+	"admit/internal/queue"
+)
+
+// ShutdownGrace is how long running jobs get to finish when a worker is told to stop.
+const ShutdownGrace = 30 * time.Second
+
+// Options are what a Worker works with.
+type Options struct {
+	Queue   *queue.Queue
+	Catalog *catalog.Catalog
+	Spender Spender
+	// Relay stores an event for delivery. It may be given the same event again.
+	Relay func(context.Context, *queue.Event) error
+	Log   *slog.Logger
+}
+
+// Worker drains every room in the catalog.
+type Worker struct {
+	Options
+	client  *http.Client
+	changed chan struct{}
+	ready   chan struct{}
+
+	mu     sync.Mutex
+	drains map[string]*drain
+}
+
+// New returns a Worker that does nothing until it is run.
+func New(options Options) *Worker {
+	w := &Worker{
+		Options: options, client: newClient(), drains: map[string]*drain{},
+		changed: make(chan struct{}, 1), ready: make(chan struct{}),
+	}
+	w.Catalog.OnChange(func(*catalog.Snapshot) { nudge(w.changed) })
+	return w
+}
+
+// Ready is closed once each room that the worker started with has had its first tick.
+func (w *Worker) Ready() <-chan struct{} { return w.ready }
+
+// Run works until ctx ends, and then waits up to ShutdownGrace for the jobs in hand.
+func (w *Worker) Run(ctx context.Context) error {
+	defer w.client.CloseIdleConnections()
+	group, ctx := errgroup.WithContext(ctx)
+	abort, cutShort := context.WithCancel(context.WithoutCancel(ctx))
+	defer cutShort()
+	context.AfterFunc(ctx, func() { time.AfterFunc(ShutdownGrace, cutShort) })
+
+	for _, d := range w.follow(ctx, abort, group) {
+		<-d.ticked
+	}
+	close(w.ready)
+	group.Go(func() error { return w.Queue.WatchWakeUps(ctx, w.wake, w.wakeAll) })
+	for {
+		select {
+		case <-ctx.Done():
+			return group.Wait()
+		case <-w.changed:
+			w.follow(ctx, abort, group)
+		}
+	}
+}
+
+// follow keeps one drain for each room, and returns those that it has started.
+func (w *Worker) follow(ctx, abort context.Context, group *errgroup.Group) (started []*drain) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for name, d := range w.drains {
+		if room, _ := w.Queue.Room(name); room != d.room {
+			d.stop(errRoomGone)
+			delete(w.drains, name)
+		}
+	}
+	for _, room := range w.Queue.Rooms() {
+		d := w.drains[room.Name]
+		if d == nil {
+			d = newDrain(ctx, abort, w, room)
+			w.drains[room.Name], started = d, append(started, d)
+			group.Go(d.run)
+		}
+		if revision := room.Revision(); revision != d.revision {
+			d.revision = revision
+			nudge(d.wake)
+		}
+	}
+	return started
+}
+
+func (w *Worker) wake(room string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if d := w.drains[room]; d != nil {
+		nudge(d.wake)
+	}
+}
+
+func (w *Worker) wakeAll() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, d := range w.drains {
+		nudge(d.wake)
+	}
+}
+
+// nudge signals a channel of capacity one, unless a signal is already waiting.
+func nudge(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
