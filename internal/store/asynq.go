@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -21,7 +22,7 @@ func (s *Store) Asynq() redis.UniversalClient { return s.asynq }
 // asynqClient changes how scripts are sent; asynq moves every task with one.
 type asynqClient struct {
 	redis.UniversalClient
-	scripts *Batcher[scriptCall, *redis.Cmd]
+	batchers sync.Map // one for each master of a Cluster, so that a hung one holds up no other
 }
 
 type scriptCall struct {
@@ -30,14 +31,20 @@ type scriptCall struct {
 	args []any
 }
 
-func newAsynqClient(client redis.UniversalClient) *asynqClient {
-	c := &asynqClient{UniversalClient: client}
-	c.scripts = NewBatcher(c.pipeline)
-	return c
+func (c *asynqClient) batcher(keys []string) *Batcher[scriptCall, *redis.Cmd] {
+	var master *redis.Client
+	if cluster, ok := c.UniversalClient.(*redis.ClusterClient); ok && len(keys) > 0 {
+		master, _ = cluster.MasterForKey(context.Background(), keys[0]) // if there is none, the script says so
+	}
+	batcher, ok := c.batchers.Load(master)
+	if !ok {
+		batcher, _ = c.batchers.LoadOrStore(master, NewBatcher(c.pipeline))
+	}
+	return batcher.(*Batcher[scriptCall, *redis.Cmd])
 }
 
 func (c *asynqClient) EvalSha(_ context.Context, sha string, keys []string, args ...any) *redis.Cmd {
-	cmd, err := c.scripts.Do(context.Background(), scriptCall{sha, keys, args})
+	cmd, err := c.batcher(keys).Do(context.Background(), scriptCall{sha, keys, args})
 	if err != nil {
 		cmd = redis.NewCmdResult(nil, err)
 	}

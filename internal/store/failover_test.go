@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -108,6 +109,22 @@ func TestClusterMasterDiesOrHangs(t *testing.T) {
 	master := cluster.Master(set)
 	awaitDurable(t, s, master)
 	keepsWritesThrough(t, s, master.Freeze)
+}
+
+func TestClusterHungShardHoldsUpNoOtherQueue(t *testing.T) {
+	t.Parallel()
+	cluster := storetest.StartCluster(t)
+	s, hung, healthy := cluster.Open(t), cluster.Master(set), "admit:{0}"
+	for n := 1; cluster.Master(healthy) == hung; n++ {
+		healthy = fmt.Sprintf("admit:{%d}", n)
+	}
+	sha := cluster.Master(healthy).Client.ScriptLoad(t.Context(), "return 1").Val()
+	hung.Freeze()
+	stuck := make(chan error, 1)
+	go func() { stuck <- s.Asynq().EvalSha(t.Context(), sha, []string{set}).Err() }()
+	for len(stuck) == 0 {
+		must(t, s.Asynq().EvalSha(t.Context(), sha, []string{healthy}).Err())
+	}
 }
 
 func TestClusterSlotMoves(t *testing.T) {

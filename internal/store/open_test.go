@@ -1,14 +1,18 @@
 package store_test
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/pem"
-	"net/http/httptest"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"admit/internal/store"
 	"admit/internal/store/storetest"
@@ -71,25 +75,65 @@ func TestOpenKeepsToOneStorageFormat(t *testing.T) {
 	wantError(t, err, `storage format "2"`)
 }
 
+// selfSigned writes a certificate for 127.0.0.1 that serves as authority, server and client.
+func selfSigned(t *testing.T) (certFile, keyFile string) {
+	public, private, err := ed25519.GenerateKey(nil)
+	must(t, err)
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "test"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
+	}
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	must(t, err)
+	key, err := x509.MarshalPKCS8PrivateKey(private)
+	must(t, err)
+	certFile, keyFile = filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
+	must(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
+	must(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+	return certFile, keyFile
+}
+
 func TestTLSWithOwnCA(t *testing.T) {
 	t.Parallel()
-	web := httptest.NewTLSServer(nil) // for its self-signed certificate, which names 127.0.0.1 and example.com
-	web.Close()
-	keyBytes, err := x509.MarshalPKCS8PrivateKey(web.TLS.Certificates[0].PrivateKey)
-	must(t, err)
-	cert, key := filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
-	must(t, os.WriteFile(cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw}), 0o600))
-	must(t, os.WriteFile(key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyBytes}), 0o600))
+	cert, key := selfSigned(t)
+	for name, args := range map[string][]string{
+		"single":  {},
+		"cluster": {"--cluster-enabled", "yes", "--tls-cluster", "yes", "--cluster-port", storetest.FreePort(t)},
+	} {
+		port := storetest.FreePort(t)
+		server := storetest.Start(t, append(args,
+			"--tls-port", port, "--tls-cert-file", cert, "--tls-key-file", key, "--tls-ca-cert-file", cert)...)
+		if name == "cluster" {
+			must(t, server.Client.ClusterAddSlotsRange(t.Context(), 0, 16383).Err())
+			storetest.Await(t, "the cluster", func() bool { return server.Client.Exists(t.Context(), set).Err() == nil })
+		}
+		url := "rediss://127.0.0.1:" + port + "?tls_cert=" + cert + "&tls_key=" + key
+		_, err := store.Open(t.Context(), url)
+		wantError(t, err, "certificate")
+		url += "&tls_ca=" + cert
+		_, err = store.Open(t.Context(), url+"&tls_server_name=other.test")
+		wantError(t, err, "other.test")
+		server.URL = url
+		must(t, add(t, server.Open(t), 1))
+	}
+}
 
-	port := storetest.FreePort(t)
-	server := storetest.Start(t, "--tls-port", port, "--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no")
-	url := "rediss://127.0.0.1:" + port
-	_, err = store.Open(t.Context(), url)
-	wantError(t, err, "certificate")
-	_, err = store.Open(t.Context(), url+"?tls_server_name=other.test&tls_ca="+cert)
-	wantError(t, err, "not other.test")
-	server.URL = url + "?tls_ca=" + cert
-	must(t, add(t, server.Open(t), 1))
+func TestSentinelsHaveTheirOwnCredentials(t *testing.T) {
+	t.Parallel()
+	group := storetest.StartSentinel(t)
+	must(t, group.Master().Client.Do(t.Context(), "acl", "setuser", "data", "on", ">one", "~*", "+@all").Err())
+	for _, sentinel := range group.Sentinels {
+		must(t, sentinel.Client.Do(t.Context(), "acl", "setuser", "asker", "on", ">two", "&*", "+@all").Err())
+	}
+	group.URL = strings.Replace(group.URL, "//", "//data:one@", 1) + "&sentinel_username=asker&sentinel_password="
+	_, err := store.Open(t.Context(), group.URL+"s3cret")
+	if wantError(t, err, "WRONGPASS"); strings.Contains(err.Error(), "s3cret") {
+		t.Errorf("the password is in %q", err)
+	}
+	group.URL += "two"
+	if user, err := group.Open(t).Client.Do(t.Context(), "acl", "whoami").Text(); user != "data" {
+		t.Errorf("the master sees %q (%v)", user, err)
+	}
 }
 
 func TestDocumentedACLRuleIsEnough(t *testing.T) {

@@ -53,7 +53,7 @@ func open(ctx context.Context, at address) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Client, s.asynq = client, newAsynqClient(client)
+	s.Client, s.asynq = client, &asynqClient{UniversalClient: client}
 	if err := s.vet(ctx); err != nil {
 		_ = client.Close()
 		return nil, err
