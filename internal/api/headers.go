@@ -1,0 +1,83 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// MaxWait is the longest that Prefer: wait holds a reply.
+	MaxWait = 2 * time.Minute
+
+	idempotencyHeader    = "Idempotency-Key"
+	maxIdempotencyLength = 255
+)
+
+// PreferredWait returns how long the Prefer header asks to wait, up to MaxWait. As RFC 7240 says,
+// the first wait counts, and whatever is not understood is ignored.
+func PreferredWait(h http.Header) time.Duration {
+	for _, line := range h["Prefer"] {
+		for line != "" {
+			var preference string
+			preference, line = cutUnquoted(line, ',')
+			preference, _ = cutUnquoted(preference, ';')
+			name, value, _ := strings.Cut(preference, "=")
+			if !strings.EqualFold(strings.TrimSpace(name), "wait") {
+				continue
+			}
+			value, _ = unquote(strings.TrimSpace(value))
+			seconds, err := strconv.ParseUint(value, 10, 16)
+			if errors.Is(err, strconv.ErrSyntax) {
+				return 0
+			}
+			return min(time.Duration(seconds)*time.Second, MaxWait)
+		}
+	}
+	return 0
+}
+
+// cutUnquoted cuts text at the first separator that is outside double quotes.
+func cutUnquoted(text string, separator byte) (before, after string) {
+	for i, quoted := 0, false; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\' && quoted:
+			i++
+		case c == separator && !quoted:
+			return text[:i], text[i+1:]
+		}
+	}
+	return text, ""
+}
+
+// unquote returns the text of a quoted string, and any other value as it is.
+func unquote(value string) (text string, ok bool) {
+	if !strings.HasPrefix(value, `"`) {
+		return value, true
+	}
+	text, err := strconv.Unquote(value)
+	return text, err == nil
+}
+
+// IdempotencyKey returns the request's key, which may be quoted or bare, or "" if it has none.
+func IdempotencyKey(h http.Header) (string, error) {
+	values := h[idempotencyHeader]
+	if len(values) == 0 {
+		return "", nil
+	}
+	key, ok := unquote(values[0])
+	switch {
+	case len(values) > 1:
+		return "", invalid(idempotencyHeader, "is given twice")
+	case !ok:
+		return "", invalid(idempotencyHeader, "begins with a quote, but is not one quoted string")
+	case key == "" || len(key) > maxIdempotencyLength || strings.ContainsFunc(key, func(c rune) bool { return c < ' ' || c > '~' }):
+		return "", invalid(idempotencyHeader, fmt.Sprintf("must be 1 to %d printable ASCII characters", maxIdempotencyLength))
+	}
+	return key, nil
+}

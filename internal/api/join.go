@@ -1,0 +1,147 @@
+package api
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"admit/client"
+	"admit/internal/queue"
+)
+
+const (
+	// maxJoinBody leaves room for the longest request, in base64 or with its text escaped.
+	maxJoinBody = 4 * queue.MaxBodyBytes
+	// maxAnonymousBody is more than any spelling of an empty object needs.
+	maxAnonymousBody  = 1 << 10
+	maxCallbackLength = 2048
+)
+
+var errNoKey = NewProblem(http.StatusUnauthorized, "", "this needs the API key, as Authorization: Bearer")
+
+func (s *Server) join(w http.ResponseWriter, r *http.Request) error {
+	keyed := r.Header["Authorization"] != nil
+	if keyed && !HasBearer(r, s.key) {
+		return errNoKey
+	}
+	room, err := s.queue.Room(r.PathValue("room"))
+	if err != nil {
+		return err
+	}
+	join := queue.Join{Claim: true}
+	if keyed {
+		err = readJoin(w, r, room, &join)
+	} else {
+		err = checkAnonymous(w, r, room)
+	}
+	if err != nil {
+		return err
+	}
+	var ip string
+	if room.Settings().Guard != "" {
+		ip = ClientIP(r, s.config.Load().TrustedProxies)
+	}
+	t, err := s.door.Join(r.Context(), w.Header(), room, ip, join)
+	if err != nil {
+		return err
+	}
+	return s.tickets.Joined(w, r, room, t)
+}
+
+// checkAnonymous lets a caller without the key into a public room, if they ask for nothing more.
+// Their Idempotency-Key is ignored, since it would be every stranger's.
+func checkAnonymous(w http.ResponseWriter, r *http.Request, room *queue.Room) error {
+	if !room.Settings().Public {
+		return errNoKey
+	}
+	if r.ContentLength == 0 {
+		return nil
+	}
+	var fields map[string]jsontext.Value
+	err := readJSON(w, r, &fields, maxAnonymousBody)
+	if len(fields) > 0 || err != nil && ProblemOf(err).Status == http.StatusRequestEntityTooLarge {
+		return NewProblem(http.StatusUnauthorized, "", "any field in a join's body needs the API key, even in a public room")
+	}
+	return err
+}
+
+func readJoin(w http.ResponseWriter, r *http.Request, room *queue.Room, join *queue.Join) error {
+	if r.ContentLength != 0 {
+		var body client.Join
+		if err := readJSON(w, r, &body, maxJoinBody); err != nil {
+			return err
+		}
+		if err := fillJoin(join, &body); err != nil {
+			return err
+		}
+	}
+	key, err := IdempotencyKey(r.Header)
+	if key != "" {
+		join.ID, join.Exact = room.DeriveID("api", join.Subject, key), true
+	}
+	return err
+}
+
+func fillJoin(join *queue.Join, body *client.Join) (err error) {
+	join.Subject, join.Lane, join.CallbackURL = body.Subject, body.Lane, body.CallbackURL
+	if body.Cost != nil {
+		if join.Cost = *body.Cost; join.Cost < 1 || join.Cost > queue.MaxCost {
+			return invalid("cost", fmt.Sprintf("must be from 1 to %d", queue.MaxCost))
+		}
+	}
+	if body.CallbackURL != "" {
+		if err := checkCallbackURL(body.CallbackURL); err != nil {
+			return err
+		}
+	}
+	if body.Request != nil {
+		join.Job, err = jobOf(body.Request)
+	}
+	return err
+}
+
+// checkCallbackURL looks at the form alone. Where it leads is judged when it is dialled.
+func checkCallbackURL(text string) error {
+	if len(text) > maxCallbackLength {
+		return invalid("callback_url", fmt.Sprintf("is longer than %d bytes", maxCallbackLength))
+	}
+	target, err := url.Parse(text)
+	if err != nil || target.Scheme != "http" && target.Scheme != "https" || target.Hostname() == "" {
+		return invalid("callback_url", "must be a whole http or https URL, such as https://shop.example/hook")
+	}
+	if port, err := strconv.ParseUint(target.Port(), 10, 16); target.Port() != "" && (err != nil || port == 0) {
+		return invalid("callback_url", "has a port that is not from 1 to 65535")
+	}
+	if strings.Contains(text, " ") {
+		return invalid("callback_url", "has a space; write it as %20")
+	}
+	return nil
+}
+
+func jobOf(request *client.Request) (*queue.Job, error) {
+	job := &queue.Job{Method: request.Method, Path: request.Path, Body: request.BodyBase64, Header: http.Header{}}
+	for name, value := range request.Headers {
+		if len(job.Header.Values(name)) > 0 {
+			return nil, invalid("request.headers", fmt.Sprintf("has %.64q twice, in different letter case", name))
+		}
+		job.Header.Set(name, value)
+	}
+	var err error
+	switch body := jsontext.Value(request.Body); {
+	case len(body) == 0 || body.Kind() == 'n':
+	case request.BodyBase64 != nil:
+		err = invalid("request.body_base64", "cannot be given together with request.body")
+	case body.Kind() == '"':
+		job.Body, err = jsontext.AppendUnquote(make([]byte, 0, len(body)), body)
+	default:
+		job.Body = body
+		if job.Header["Content-Type"] == nil {
+			job.Header.Set("Content-Type", "application/json")
+		}
+	}
+	return job, err
+}

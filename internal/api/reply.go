@@ -1,0 +1,61 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"sync"
+)
+
+// Header values that every reply shares. net/http only reads them, and an append copies them.
+var (
+	jsonType    = []string{"application/json"}
+	problemType = []string{"application/problem+json"}
+	noStore     = []string{"no-store"}
+)
+
+// unbuffered is the size above which net/http no longer works out Content-Length by itself.
+const unbuffered = 2048
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func recycle(buffer *bytes.Buffer) {
+	if buffer.Cap() <= 64<<10 {
+		buffer.Reset()
+		buffers.Put(buffer)
+	}
+}
+
+// Handler is an http.Handler that renders its error with WriteProblem.
+type Handler func(http.ResponseWriter, *http.Request) error
+
+func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := h(w, r); err != nil {
+		WriteProblem(w, err)
+	}
+}
+
+// WriteJSON sends v. The reply may not be cached, unless Cache-Control has been set.
+func WriteJSON(w http.ResponseWriter, status int, v any) { write(w, status, jsonType, v) }
+
+func write(w http.ResponseWriter, status int, contentType []string, v any) {
+	body := buffers.Get().(*bytes.Buffer)
+	defer recycle(body)
+	if err := json.NewEncoder(body).Encode(v); err != nil {
+		slog.Error("a reply could not be encoded", "error", err)
+		WriteProblem(w, NewProblem(http.StatusInternalServerError, "", "the reply could not be encoded"))
+		return
+	}
+	h := w.Header()
+	h["Content-Type"] = contentType
+	if h["Cache-Control"] == nil {
+		h["Cache-Control"] = noStore
+	}
+	if body.Len() > unbuffered {
+		h.Set("Content-Length", strconv.Itoa(body.Len()))
+	}
+	w.WriteHeader(status)
+	_, _ = w.Write(body.Bytes()) // a caller who has gone cannot be told
+}

@@ -1,0 +1,122 @@
+package api
+
+import (
+	"bytes"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"admit/client"
+)
+
+// maxBody is the size of any body but a join's.
+const maxBody = 64 << 10
+
+var strictly = json.RejectUnknownMembers(true)
+
+// HasBearer reports whether a request's bearer token is secret. An empty secret matches nothing.
+func HasBearer(r *http.Request, secret string) bool {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return secret != "" && strings.EqualFold(scheme, "Bearer") &&
+		subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(secret)) == 1
+}
+
+// ReadJSON reads a body of up to 64 KiB into v, whatever its Content-Type. An empty one leaves v
+// alone. Its errors are problems that name the field; an unknown or repeated field is one.
+func ReadJSON(w http.ResponseWriter, r *http.Request, v any) error { return readJSON(w, r, v, maxBody) }
+
+func readJSON(w http.ResponseWriter, r *http.Request, v any, limit int64) error {
+	if r.ContentLength == 0 {
+		return nil
+	}
+	if r.ContentLength > limit {
+		return tooLarge(limit)
+	}
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer recycle(buffer)
+	if _, err := buffer.ReadFrom(http.MaxBytesReader(w, r.Body, limit)); err != nil {
+		if _, over := errors.AsType[*http.MaxBytesError](err); over {
+			return tooLarge(limit)
+		}
+		return NewProblem(http.StatusBadRequest, "", "the body did not arrive whole")
+	}
+	text := bytes.TrimPrefix(buffer.Bytes(), []byte("\uFEFF"))
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil
+	}
+	if err := json.Unmarshal(text, v, strictly); err != nil {
+		return jsonProblem(err)
+	}
+	return nil
+}
+
+func tooLarge(limit int64) *client.Problem {
+	return NewProblem(http.StatusRequestEntityTooLarge, "", fmt.Sprintf("the body is longer than %d bytes", limit))
+}
+
+func jsonProblem(err error) *client.Problem {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		field := fieldAt(syntax.JSONPointer)
+		if errors.Is(err, jsontext.ErrDuplicateName) {
+			return invalid(field, "is given twice")
+		}
+		return NewProblem(http.StatusBadRequest, field,
+			fmt.Sprintf("the body is not valid JSON in UTF-8: %v, at byte %d", syntax.Err, syntax.ByteOffset))
+	}
+	meaning, ok := errors.AsType[*json.SemanticError](err)
+	switch {
+	case !ok || meaning.JSONPointer == "":
+		return NewProblem(http.StatusBadRequest, "", "the body must be a JSON object")
+	case errors.Is(err, json.ErrUnknownName):
+		return invalid(fieldAt(meaning.JSONPointer), "is not a known field"+fieldsOf(meaning.GoType))
+	}
+	return invalid(fieldAt(meaning.JSONPointer), "must be "+kindOf(meaning.GoType))
+}
+
+// fieldAt spells a place in the body with dots. It is cut short, since the caller chose the names.
+func fieldAt(pointer jsontext.Pointer) string {
+	return fmt.Sprintf("%.100s", strings.Join(slices.Collect(pointer.Tokens()), "."))
+}
+
+func fieldsOf(t reflect.Type) string {
+	if t == nil || t.Kind() != reflect.Struct {
+		return ""
+	}
+	var names []string
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			names = append(names, name)
+		}
+	}
+	return "; there are " + strings.Join(names, ", ")
+}
+
+func kindOf(t reflect.Type) string {
+	if t == reflect.TypeFor[[]byte]() {
+		return "a string in standard base64, with its padding"
+	}
+	if t != nil {
+		switch t.Kind() {
+		case reflect.String:
+			return "a string"
+		case reflect.Bool:
+			return "true or false"
+		case reflect.Int, reflect.Int64:
+			return "a whole number within its range, with no quotes, point or exponent"
+		case reflect.Float64:
+			return "a number"
+		case reflect.Slice:
+			return "an array"
+		case reflect.Map, reflect.Struct:
+			return "an object"
+		}
+	}
+	return "of another type"
+}
