@@ -77,14 +77,12 @@ end
 local function fail(t, outcome, pause)
   t.error, t.status, t.unknown = outcome.error, outcome.status, t.unknown or outcome.unknown
   -- An outage is not the job's fault.
-  if not (state.breaker and outcome.outage and outcome.retry) then
-    t.tries = (t.tries or 0) + 1
-  end
+  local count = state.breaker and outcome.outage and outcome.retry and "excused" or "tries"
+  t[count] = (t[count] or 0) + 1
   if t.fleeting or not outcome.retry or (t.tries or 0) >= (settings.attempts or 0) then
     return moves.finish(t, "failed")
   end
-  -- It stays aside past the next probe, so that one bad job cannot keep the breaker open.
-  moves.step_aside(t, (state.breaker and math.max(now, state.breaker.open_until) or now) + pause)
+  moves.step_aside(t, now + pause)
 end
 
 ---@type fun(t: Ticket, call: table): table?

@@ -1,5 +1,7 @@
 -- What every script starts from: the room's keys, clock, settings and running state.
 -- Times are in milliseconds throughout, and rates are per millisecond.
+local leaky = require("leaky")
+
 local name, revision, offered, test_clock = ARGV[1], tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4])
 
 local keys = {
@@ -97,6 +99,10 @@ end
 ---@type fun(new: table)
 local function configure(new)
   local old, state = room.settings, room.state
+  -- The time until now has passed at the old rate.
+  for _, bucket in ipairs({ state.turns, state.sends }) do
+    bucket.level, bucket.at = leaky.drain(bucket.level, bucket.at, now, old.rate or 0, 0), now
+  end
   if old.epoch and new.epoch > old.epoch then
     -- A reset forgets everything but the pace, which the upstream still feels, and the workers.
     redis.call("UNLINK", unpack(KEYS))

@@ -32,12 +32,33 @@ local function next_change()
   return at
 end
 
+---@type fun(code: string): number
+local function failures(code)
+  local t = tickets.load(code)
+  return (t.tries or 0) + (t.excused or 0)
+end
+
+-- The head of the line. A probe is the first job that has failed least, so that a few bad jobs
+-- cannot keep the breaker open.
+---@type fun(): string[]
+local function next_in_line()
+  local probing = state.breaker and breaker.allows()
+  local heads = line.slice(0, probing and MOST_HEADS or math.max(FEWEST_HEADS, math.min(MOST_HEADS, pace.most_due())))
+  tickets.prefetch(heads)
+  if not probing then
+    return heads
+  end
+  local probe = heads[1]
+  for _, code in ipairs(heads) do
+    probe = failures(code) < failures(probe) and code or probe
+  end
+  return { probe }
+end
+
 -- Gives turns from the head of the line, and returns when the next one is due.
 ---@type fun(turns: table[]): number
 local function release(turns)
-  local heads = line.slice(0, math.max(FEWEST_HEADS, math.min(MOST_HEADS, pace.most_due())))
-  tickets.prefetch(heads)
-  for _, code in ipairs(heads) do
+  for _, code in ipairs(next_in_line()) do
     local t = tickets.load(code)
     if deadlines.keeps_place(t) then
       if not pace.has_slot() or not breaker.allows() then
@@ -59,7 +80,7 @@ end
 return batch(function(call)
   -- After a silence, Redis may be what was away. Slots get time to be renewed before any is ended.
   if now > state.worker_until then
-    state.grace_until = now + deadlines.GRACE
+    state.grace_until = state.active > 0 and now + deadlines.GRACE or nil
     room.announce()
   end
   state.quota = call.quota
