@@ -1,0 +1,52 @@
+// Command admit is a queued admission service: callers over the limit wait instead of being rejected.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/alecthomas/kong"
+
+	"admit/internal/app"
+)
+
+type cli struct {
+	Serve  serveCommand  `cmd:"" help:"Run the API, the admin listener, the gate and a worker."`
+	Check  checkCommand  `cmd:"" help:"Find mistakes in a config file, or in a Redis."`
+	Health healthCommand `cmd:"" help:"Exit 0 if a running process is ready."`
+	operatorCommands
+
+	Version kong.VersionFlag `help:"Print the version."`
+}
+
+func main() {
+	if len(os.Args) == 1 {
+		os.Args = append(os.Args, "--help")
+	}
+	command := kong.Parse(&cli{},
+		kong.Name("admit"), kong.Description("Makes callers wait instead of rejecting them."),
+		kong.Vars{"version": app.Version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.BindTo(app.UntilStopped(), (*context.Context)(nil)))
+	if err := command.Run(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+type serveCommand struct{ app.Serve }
+
+func (c *serveCommand) Run(ctx context.Context) error {
+	c.Install()
+	return c.Start(ctx, app.SecretsFromEnv(), app.ReloadOnHangUp())
+}
+
+type checkCommand struct{ app.Check }
+
+func (c *checkCommand) Run(ctx context.Context) error { return c.Report(ctx, os.Stdout) }
+
+type healthCommand struct {
+	URL string `default:"http://127.0.0.1:8081/readyz" env:"ADMIT_HEALTH_URL" help:"The URL to ask."`
+}
+
+func (c *healthCommand) Run(ctx context.Context) error { return app.Probe(ctx, c.URL) }

@@ -1,0 +1,4 @@
+package main
+
+// operatorCommands are the admin API from a shell.
+type operatorCommands struct{}

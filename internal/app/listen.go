@@ -1,0 +1,55 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+)
+
+// requestGrace is how long requests in hand get when a listener closes.
+const requestGrace = 5 * time.Second
+
+// newServer returns a server that gives up on slow and idle clients.
+func newServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      3 * time.Minute, // longer than any long poll
+		IdleTimeout:       90 * time.Second,
+		MaxHeaderBytes:    64 << 10,
+	}
+}
+
+// listen binds addr now, so that a port in use stops the start, and serves until the stage ends.
+func (p *process) listen(at stage, name, addr string, server *http.Server) error {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return fmt.Errorf("the %s listener: %w", name, err)
+	}
+	p.log.Info("listening", "listener", name, "addr", listener.Addr().String())
+	if p.Listening != nil {
+		p.Listening(name, listener.Addr().String())
+	}
+	server.ErrorLog = slog.NewLogLogger(p.log.Handler(), slog.LevelWarn)
+	p.start(at, func(context.Context) error {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			return fmt.Errorf("the %s listener: %w", name, err)
+		}
+		return nil
+	})
+	p.start(at, func(ctx context.Context) error {
+		<-ctx.Done()
+		grace, cancel := context.WithTimeout(context.Background(), requestGrace)
+		defer cancel()
+		if server.Shutdown(grace) != nil {
+			return server.Close()
+		}
+		return nil
+	})
+	return nil
+}

@@ -1,0 +1,119 @@
+package app
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+
+	"admit/internal/bucket"
+	"admit/internal/catalog"
+	"admit/internal/config"
+	"admit/internal/notify"
+	"admit/internal/queue"
+	"admit/internal/store"
+	"admit/internal/worker"
+)
+
+// process is what a front end and a worker have in common.
+type process struct {
+	Controls
+	stages
+	log     *slog.Logger
+	secrets Secrets
+	// file is the config as last read; it is nil in a worker that was given none.
+	file     atomic.Pointer[config.Config]
+	onReload []func(*config.Config)
+	ready    atomic.Bool
+
+	store     *store.Store
+	catalog   *catalog.Catalog
+	queue     *queue.Queue
+	limiter   *bucket.Limiter
+	signer    *notify.Signer
+	callbacks *notify.Callbacks
+}
+
+// connect builds the parts that stand on Redis. The caller closes p.store.
+func (p *process) connect(ctx context.Context, url string) (err error) {
+	if p.signer, err = notify.NewSigner(p.secrets.CallbackSecret); err != nil {
+		return err
+	}
+	if p.store, err = store.Open(ctx, url); err != nil {
+		return err
+	}
+	p.atExit(p.store.Close)
+	if p.catalog, err = catalog.Open(ctx, p.store); err != nil {
+		return err
+	}
+	p.queue = queue.New(p.store, p.catalog, p.log)
+	p.limiter = bucket.New(p.store, p.catalog, p.log)
+	p.callbacks = notify.NewCallbacks(p.store, p.queue, p.signer, p.log)
+	p.start(shared, p.catalog.Run)
+	p.start(shared, p.limiter.Run)
+	return nil
+}
+
+// configure calls apply with the file now, and again after each reload.
+func (p *process) configure(apply func(*config.Config)) {
+	apply(p.file.Load())
+	p.onReload = append(p.onReload, apply)
+}
+
+func (p *process) spender() worker.Spender {
+	return worker.Spender{Limiter: p.limiter, Catalog: p.catalog}
+}
+
+// work drains rooms and delivers callbacks. It returns once the first turns have been given.
+func (p *process) work(ctx context.Context) {
+	w := worker.New(worker.Options{
+		Queue: p.queue, Catalog: p.catalog, Spender: p.spender(), Relay: p.callbacks.Enqueue, Log: p.log,
+	})
+	p.start(working, w.Run)
+	p.start(working, p.callbacks.Run)
+	select {
+	case <-w.Ready():
+	case <-ctx.Done():
+	}
+}
+
+// run serves until ctx ends or a part fails. On each reload it reads the file and has accept take it.
+func (p *process) run(ctx context.Context, path string, accept func(*config.Config) error) error {
+	p.ready.Store(true)
+	defer p.ready.Store(false)
+	p.log.Info("ready", "version", Version)
+	if p.Ready != nil {
+		p.Ready()
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			p.log.Info("stopping")
+			return nil
+		case err := <-p.failed:
+			return err
+		case <-p.Reload:
+			if err := p.reload(path, accept); err != nil {
+				p.log.Error("the file was not reloaded; the old settings stay in force", "error", err)
+			}
+		}
+	}
+}
+
+func (p *process) reload(path string, accept func(*config.Config) error) error {
+	if p.file.Load() == nil {
+		return nil
+	}
+	cfg, err := LoadConfig(path)
+	if err != nil {
+		return err
+	}
+	if err := accept(cfg); err != nil {
+		return err
+	}
+	p.file.Store(cfg)
+	for _, apply := range p.onReload {
+		apply(cfg)
+	}
+	p.log.Info("reloaded")
+	return nil
+}

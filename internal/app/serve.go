@@ -1,0 +1,93 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"admit/internal/api"
+	"admit/internal/config"
+	"admit/internal/notify"
+	"admit/internal/store"
+)
+
+// Serve is a front end: the API, the admin listener and the gate, with a worker unless told otherwise.
+type Serve struct {
+	Config      string `placeholder:"FILE" env:"ADMIT_CONFIG" help:"The config file; admit.yaml by default."`
+	Listen      string `placeholder:"ADDR" env:"ADMIT_LISTEN" default:"127.0.0.1:8080" help:"The API's address; ${default} by default."`
+	AdminListen string `placeholder:"ADDR" env:"ADMIT_ADMIN_LISTEN" default:"127.0.0.1:8081" help:"The admin address; ${default} by default."`
+	GateListen  string `placeholder:"ADDR" env:"ADMIT_GATE_LISTEN" help:"The gate's address, in place of gate.listen."`
+	Redis       string `placeholder:"URL" env:"ADMIT_REDIS" help:"The Redis to use. Without one, admit runs its own."`
+	DataDir     string `placeholder:"DIR" env:"ADMIT_DATA_DIR" default:"admit-data" help:"Where admit's own Redis and secrets are kept; ${default} by default."`
+	NoWorker    bool   `env:"ADMIT_NO_WORKER" help:"Leave the draining to worker processes."`
+	Logging
+}
+
+// frontEnd is a process that serves callers.
+type frontEnd struct {
+	process
+	flags *Serve
+	hub   *notify.Hub
+	api   *api.Server
+}
+
+// Start serves until ctx ends, and then shuts down in order.
+func (s *Serve) Start(ctx context.Context, secrets Secrets, controls Controls) (err error) {
+	cfg, err := LoadConfig(s.Config)
+	if err != nil {
+		return err
+	}
+	f := &frontEnd{process: process{Controls: controls, log: slog.Default(), secrets: secrets}, flags: s}
+	f.file.Store(cfg)
+	f.init()
+	defer func() { err = errors.Join(ignoreCancellation(ctx, err), f.shutDown()) }()
+
+	if err := f.open(ctx); err != nil {
+		return err
+	}
+	publish := func(cfg *config.Config) error { return f.catalog.Publish(ctx, cfg) }
+	if err := publish(cfg); err != nil {
+		return err
+	}
+	f.configure(f.callbacks.Configure)
+	if !s.NoWorker {
+		f.work(ctx)
+	}
+	for _, serve := range []func() error{f.serveAPI, f.serveGate, f.serveAdmin} {
+		if err := serve(); err != nil {
+			return err
+		}
+	}
+	return f.run(ctx, s.Config, publish)
+}
+
+// open connects to the given Redis, or else starts a private one.
+func (f *frontEnd) open(ctx context.Context) error {
+	url := f.flags.Redis
+	if url == "" {
+		private, err := store.StartPrivate(ctx, f.flags.DataDir)
+		if err != nil {
+			return err
+		}
+		f.atExit(private.Close)
+		f.start(storage, private.Run)
+		if err := f.secrets.FillFrom(f.flags.DataDir); err != nil {
+			return err
+		}
+		f.log.Info("using a private Redis; unset secrets are in its folder", "data_dir", f.flags.DataDir)
+		url = private.URL
+	}
+	if err := f.secrets.require(APIKeyVariable, AdminTokenVariable, CallbackSecretVariable); err != nil {
+		return err
+	}
+	return f.connect(ctx, url)
+}
+
+func (f *frontEnd) serveAPI() error {
+	f.hub = notify.NewHub(f.queue, f.log)
+	f.api = api.New(api.Options{Queue: f.queue, Limiter: f.limiter, Hub: f.hub, Key: f.secrets.APIKey, Log: f.log})
+	f.configure(f.hub.Configure)
+	f.configure(f.api.Configure)
+	f.start(serving, f.hub.Run)
+	return f.listen(serving, "api", f.flags.Listen, newServer(f.withHealth(f.api)))
+}

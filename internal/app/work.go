@@ -1,0 +1,53 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"admit/internal/catalog"
+	"admit/internal/config"
+)
+
+// Work is a worker on its own: it drains the rooms that front ends have published, and delivers callbacks.
+type Work struct {
+	Config      string `placeholder:"FILE" env:"ADMIT_CONFIG" help:"A config file, for callbacks.allow. By default, that of the front ends holds."`
+	Redis       string `placeholder:"URL" env:"ADMIT_REDIS" required:"" help:"The Redis that the front ends use."`
+	AdminListen string `placeholder:"ADDR" env:"ADMIT_ADMIN_LISTEN" help:"An address for /healthz, /readyz and /metrics. None by default."`
+	Logging
+}
+
+// Start works until ctx ends, and then lets the jobs in hand finish.
+func (w *Work) Start(ctx context.Context, secrets Secrets, controls Controls) (err error) {
+	p := &process{Controls: controls, log: slog.Default(), secrets: secrets}
+	if w.Config != "" {
+		cfg, err := LoadConfig(w.Config)
+		if err != nil {
+			return err
+		}
+		p.file.Store(cfg)
+	}
+	if err := secrets.require(CallbackSecretVariable); err != nil {
+		return err
+	}
+	p.init()
+	defer func() { err = errors.Join(ignoreCancellation(ctx, err), p.shutDown()) }()
+
+	if err := p.connect(ctx, w.Redis); err != nil {
+		return err
+	}
+	if w.Config != "" {
+		p.configure(p.callbacks.Configure)
+	} else {
+		follow := func(s *catalog.Snapshot) { p.callbacks.Configure(&config.Config{Callbacks: s.Callbacks}) }
+		p.catalog.OnChange(follow)
+		follow(p.catalog.Current())
+	}
+	p.work(ctx)
+	if w.AdminListen != "" {
+		if err := p.listen(monitoring, "admin", w.AdminListen, newServer(p.withHealth(p.workerAdmin()))); err != nil {
+			return err
+		}
+	}
+	return p.run(ctx, w.Config, func(*config.Config) error { return nil })
+}
