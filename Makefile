@@ -14,7 +14,7 @@ run: build
 	go run ./examples/demo
 
 test:
-	@scripts/setup cc redis nginx caddy chromium php ab
+	@scripts/setup cc redis nginx caddy chromium php ab prometheus promtool
 	go test -race ./...
 
 lint:
