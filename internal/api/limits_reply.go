@@ -76,27 +76,30 @@ func LimitProblem(d bucket.Decision) *client.Problem {
 	default:
 		why = "has no room for this call yet"
 	}
+	problem := tooMany(d.Rule, "the rule "+d.Rule+" "+why, d.RetryAfter)
+	problem.Degraded = d.Degraded
+	return problem
+}
+
+// tooMany is the one shape of a refusal, whether a limit or a room gives it.
+func tooMany(policy, detail string, retry time.Duration) *client.Problem {
 	return &client.Problem{
 		Type:              "https://iana.org/assignments/http-problem-types#quota-exceeded",
 		Title:             "Quota exceeded",
 		Status:            http.StatusTooManyRequests,
-		Detail:            "the rule " + d.Rule + " " + why,
-		ViolatedPolicies:  []string{d.Rule},
-		RetryAfterSeconds: d.RetryAfter.Seconds(),
-		Degraded:          d.Degraded,
+		Detail:            detail,
+		ViolatedPolicies:  []string{policy},
+		RetryAfterSeconds: float64((retry+time.Millisecond-1)/time.Millisecond) / 1000,
 	}
 }
 
 // LimitError turns a Limiter's complaint about a call into a problem. Other errors pass through.
 func LimitError(err error) error {
-	problem := &client.Problem{Type: "about:blank", Status: http.StatusBadRequest}
 	if fault, ok := errors.AsType[*bucket.CallError](err); ok {
-		problem.Field = fault.Field
-	} else if errors.Is(err, bucket.ErrUnknownLimit) {
-		problem.Status = http.StatusNotFound
-	} else {
-		return err
+		return NewProblem(http.StatusBadRequest, fault.Field, fault.Detail)
 	}
-	problem.Title, problem.Detail = http.StatusText(problem.Status), err.Error()
-	return problem
+	if errors.Is(err, bucket.ErrUnknownLimit) {
+		return NewProblem(http.StatusNotFound, "limit", err.Error())
+	}
+	return err
 }

@@ -51,6 +51,8 @@ func New(o Options) *Server {
 
 	s.mux.Handle("/v1/rooms/{room}/tickets", Methods{http.MethodPost: s.join})
 	s.tickets.Mount(&s.mux, "/v1/rooms/{room}/tickets/{id}")
+	s.mux.Handle("/v1/limits/{limit}/check", Methods{http.MethodPost: s.needsKey(CheckLimit(o.Limiter))})
+	s.mux.Handle("/v1/limits/{limit}/refund", Methods{http.MethodPost: s.needsKey(RefundLimit(o.Limiter))})
 	s.mux.Handle("/.well-known/jwks.json", Methods{http.MethodGet: JWKS(o.Queue)})
 	s.mux.Handle("/admit.js", Methods{http.MethodGet: func(w http.ResponseWriter, r *http.Request) error {
 		browser.Module.ServeHTTP(w, r)
