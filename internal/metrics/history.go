@@ -21,6 +21,9 @@ const (
 	MinutesLife = 7 * 24 * time.Hour
 )
 
+// A subject's norm is taken over normSpan, once it has been watched for leastNormSpan.
+const normSpan, leastNormSpan = 30 * time.Minute, 10 * time.Minute
+
 //go:embed lua/*.lua
 var lua embed.FS
 
@@ -110,7 +113,41 @@ func (h *History) load(ctx context.Context, key string, from, to time.Time) ([]r
 	if _, err := pipe.Exec(ctx); err != nil {
 		return nil, fmt.Errorf("read the history: %w", err)
 	}
-	packed := slices.Concat(before.Val(), within.Val())
+	return unpack(slices.Concat(before.Val(), within.Val()))
+}
+
+// lookBack fills in a status's Minute and Norm.
+func (h *History) lookBack(ctx context.Context, s *Status) error {
+	now := &s.reading
+	seconds, minutes := s.keys()
+	pipe := h.store.Client.Pipeline()
+	firstWithin := func(key string, span time.Duration) *redis.StringSliceCmd {
+		from := strconv.FormatInt(now.Millis-span.Milliseconds(), 10)
+		return pipe.ZRangeByScore(ctx, key, &redis.ZRangeBy{Min: from, Max: "+inf", Count: 1})
+	}
+	found := []*redis.StringSliceCmd{firstWithin(seconds, time.Minute), firstWithin(minutes, normSpan), firstWithin(minutes, MinutesLife)}
+	s.Norm = -1
+	if _, err := pipe.Exec(ctx); err != nil {
+		return fmt.Errorf("read the history: %w", err)
+	}
+	var spans [3]Span
+	for i, cmd := range found {
+		readings, err := unpack(cmd.Val())
+		if err != nil {
+			return err
+		}
+		if len(readings) > 0 {
+			spans[i] = now.since(&readings[0])
+		}
+	}
+	s.Minute = spans[0]
+	if known := min(spans[2].Seconds, normSpan.Seconds()); known >= leastNormSpan.Seconds() {
+		s.Norm = max(0, spans[1].Arrivals()-s.Minute.Arrivals()) / (known/60 - 1)
+	}
+	return nil
+}
+
+func unpack(packed []string) ([]reading, error) {
 	readings := make([]reading, len(packed))
 	for i := range packed {
 		if err := msgpack.Unmarshal([]byte(packed[i]), &readings[i]); err != nil {

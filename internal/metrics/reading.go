@@ -122,6 +122,10 @@ type Status struct {
 	Rate, SetRate float64
 	// Since is what has happened since the sampler's last look. It is zero at a leader's first.
 	Since Span
+	// Minute is what has happened in the last minute.
+	Minute Span
+	// Norm is the arrivals a minute over the half hour before that, or -1 if too little of it is known.
+	Norm float64
 
 	reading reading
 }

@@ -126,19 +126,19 @@ func (s *Sampler) lead(ctx context.Context, now time.Time) error {
 	writes.SetLimit(parallel)
 	for _, status := range statuses {
 		round.Statuses[status.Subject], status.reading.Millis = status, now.UnixMilli()
-		if readings := s.note(status); len(readings) > 0 {
-			writes.Go(func() (err error) {
-				for i := range readings {
-					err = cmp.Or(err, s.history.record(ctx, status.Subject, &readings[i]))
-				}
-				return err
-			})
-		}
+		readings := s.note(status)
+		writes.Go(func() (err error) {
+			for i := range readings {
+				err = cmp.Or(err, s.history.record(ctx, status.Subject, &readings[i]))
+			}
+			return cmp.Or(err, s.history.lookBack(ctx, status))
+		})
 	}
+	writeErr := writes.Wait()
 	for _, follow := range s.followers {
 		follow(ctx, round)
 	}
-	return cmp.Or(writes.Wait(), readErr)
+	return cmp.Or(readErr, writeErr)
 }
 
 // due returns the busy and the new subjects, and the idle ones that have gone unread for longest.

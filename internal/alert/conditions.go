@@ -1,0 +1,189 @@
+package alert
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"admit/client"
+	"admit/internal/catalog"
+	"admit/internal/config"
+	"admit/internal/metrics"
+)
+
+const (
+	// A figure that has crossed its threshold must come back to this part of it to count as well again.
+	relief = 0.8
+	// Fewer failures than this in a minute are bad luck, whatever their share.
+	leastErrors = 5
+	// This many trips of a breaker in a minute call for scaling out.
+	tripsToScale = 3
+)
+
+type level int
+
+const (
+	good   level = iota
+	unsure       // neither starts an alert nor ends one
+	bad
+)
+
+// finding is how one condition stands in one round.
+type finding struct {
+	Alert
+	level level
+	// lasting is how long it must stay bad to fire.
+	lasting time.Duration
+}
+
+func find(name config.AlertName, severity config.Severity, l level, format string, args ...any) finding {
+	f := finding{Alert: Alert{Name: name, Severity: severity}, level: l}
+	if l == bad {
+		f.Text = fmt.Sprintf(format, args...)
+	}
+	return f
+}
+
+func (f finding) after(d time.Duration) finding {
+	f.lasting = d
+	return f
+}
+
+func when(is bool) level {
+	if is {
+		return bad
+	}
+	return good
+}
+
+// over judges a figure against its threshold, given how many calls it rests on and how many it needs.
+func over(figure, threshold, calls, least float64) level {
+	switch {
+	case figure > threshold && calls >= least:
+		return bad
+	case figure > threshold*relief && calls >= least*relief:
+		return unsure
+	}
+	return good
+}
+
+// examine returns a finding for each condition that applies to the subject.
+func examine(cfg *config.Alerts, s *metrics.Status) []finding {
+	findings := traffic(cfg, s)
+	if s.Kind == catalog.Room {
+		findings = append(findings, upstream(cfg, s)...)
+		findings = append(findings, stalled(cfg, s))
+	} else {
+		findings = append(findings, quotas(cfg, s)...)
+		findings = append(findings, hotKey(cfg, s))
+	}
+	findings = append(findings, scaleOut(cfg, s))
+	for i := range findings {
+		findings[i].Kind, findings[i].Subject = s.Kind, s.Name
+	}
+	return slices.DeleteFunc(findings, func(f finding) bool { return slices.Contains(cfg.Disable, f.Name) })
+}
+
+func traffic(cfg *config.Alerts, s *metrics.Status) []finding {
+	arrivals, refused, least := s.Minute.Arrivals(), s.Minute.Counts[metrics.Refused], float64(cfg.MinCalls)
+	share := refused / max(arrivals, 1)
+	refusals := over(share, float64(cfg.Refusals), arrivals, least)
+	if s.Room.Reason == client.ReasonClosed || s.Room.Reason == client.ReasonSoldOut {
+		refusals = good
+	}
+	spike := good
+	if s.Norm >= 0 {
+		spike = over(arrivals, cfg.TrafficSpike*s.Norm, arrivals, least)
+	}
+	return []finding{
+		find(config.AlertRefusals, config.Warning, refusals, "%.0f of %.0f were refused in the last minute (%.0f%%)", refused, arrivals, 100*share),
+		find(config.AlertTrafficSpike, config.Warning, spike, "%.0f came in the last minute, against a norm of %.0f", arrivals, s.Norm),
+	}
+}
+
+func quotas(cfg *config.Alerts, s *metrics.Status) (findings []finding) {
+	for _, q := range s.Limit.Quotas {
+		if q.Shadow {
+			continue
+		}
+		renews := config.Duration(time.Duration(q.ResetSeconds) * time.Second)
+		left, threshold := float64(q.Remaining), float64(cfg.QuotaLow)*float64(q.Limit)
+		low := when(left < threshold)
+		if low == good && left < threshold/relief && q.Used > 0 {
+			low = unsure
+		}
+		for _, f := range []finding{
+			find(config.AlertQuotaLow, config.Warning, low, "%d of %d left in the quota %s, which renews in %v", q.Remaining, q.Limit, q.Rule, renews),
+			find(config.AlertQuotaSpent, config.Critical, when(q.Remaining <= 0), "the quota %s of %d is used up, and renews in %v", q.Rule, q.Limit, renews),
+		} {
+			f.Rule = q.Rule
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
+func hotKey(cfg *config.Alerts, s *metrics.Status) finding {
+	if len(s.Limit.Heaviest) == 0 {
+		return find(config.AlertHotKey, config.Warning, good, "")
+	}
+	key, calls := s.Limit.Heaviest[0], s.Limit.Recent.Allowed+s.Limit.Recent.Refused
+	return find(config.AlertHotKey, config.Warning, over(s.HeaviestShare(), float64(cfg.HotKey), float64(calls), float64(cfg.MinCalls)),
+		"%s %.100q made %.0f%% of the last minute's %d calls", key.Key, key.Value, 100*s.HeaviestShare(), calls)
+}
+
+func upstream(cfg *config.Alerts, s *metrics.Status) []finding {
+	calls, failed := s.Minute.Counts[metrics.Calls], s.Minute.Counts[metrics.Errors]
+	share := failed / max(calls, 1)
+	// A breaker can open and close again between two looks.
+	open := s.Room.Breaker != "closed" || s.Since.Counts[metrics.Trips] > 0
+	return []finding{
+		find(config.AlertUpstreamErrors, config.Warning, over(share, float64(cfg.UpstreamErrors), failed, leastErrors),
+			"%.0f of %.0f calls to the backend failed in the last minute (%.0f%%)", failed, calls, 100*share),
+		find(config.AlertBreakerOpen, config.Critical, when(open), "the circuit breaker has opened, with %d jobs waiting", s.Room.Waiting),
+	}
+}
+
+// stopped says that the room gives no turns because it is not meant to.
+func stopped(s *metrics.Status) bool {
+	return slices.Contains([]client.Reason{client.ReasonPaused, client.ReasonEarly, client.ReasonClosed, client.ReasonSoldOut}, s.Room.Reason)
+}
+
+func present(s *metrics.Status) int { return s.Room.Waiting - s.Room.Away }
+
+var stallCauses = map[client.Reason]string{
+	client.ReasonNoWorker:     "no worker is running",
+	client.ReasonUpstreamDown: "the upstream is down",
+	client.ReasonUpstreamBusy: "the upstream has asked for a pause",
+	client.ReasonQuota:        "the quota is used up",
+}
+
+func stalled(cfg *config.Alerts, s *metrics.Status) finding {
+	l := when(present(s) > 0 && !stopped(s) && s.Since.Counts[metrics.Admitted] == 0)
+	if s.Since.Seconds == 0 {
+		l = unsure
+	}
+	// A slow room is not a stalled one.
+	patience := max(cfg.StalledAfter.Std(), time.Duration(min(3/s.Rate, 1e9)*float64(time.Second)).Round(time.Second))
+	return find(config.AlertStalled, config.Critical, l, "%d are waiting and nobody has entered for %v: %s",
+		present(s), config.Duration(patience), cmp.Or(stallCauses[s.Room.Reason], fmt.Sprintf("%d are inside", s.Room.Active))).after(patience)
+}
+
+// scaleOut looks for demand that the backend cannot meet. Refusals alone are no sign of that: a limit is there to refuse.
+func scaleOut(cfg *config.Alerts, s *metrics.Status) finding {
+	scale := func(l level, format string, args ...any) finding {
+		return find(config.AlertScaleOut, config.Warning, l, format, args...)
+	}
+	wait, sustained := time.Duration(s.Room.WaitMillis/1000)*time.Second, cfg.OverloadAfter
+	switch trips := s.Minute.Counts[metrics.Trips]; {
+	case trips >= tripsToScale:
+		return scale(bad, "the circuit breaker has tripped %.0f times in a minute", trips)
+	case s.Kind == catalog.Room && (present(s) == 0 || stopped(s) || s.Room.Reason == client.ReasonQuota):
+		return scale(good, "")
+	case s.Rate < s.SetRate && (s.Kind == catalog.Room || s.Minute.Counts[metrics.Refused] > 0):
+		return scale(bad, "overloaded for %v: the rate is held at %.0f%% of the set one", sustained, 100*s.Rate/s.SetRate).after(sustained.Std())
+	}
+	return scale(over(wait.Seconds(), cfg.OverloadWait.Std().Seconds(), 1, 1),
+		"overloaded for %v: %d are waiting, the last of them for about %v", sustained, present(s), config.Duration(wait)).after(sustained.Std())
+}

@@ -1,0 +1,132 @@
+package alert
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"admit/client"
+	"admit/internal/config"
+	"admit/internal/notify"
+)
+
+const (
+	postTimeout = 10 * time.Second
+	maxReply    = 64 << 10
+	// longestRetryAfter bounds the harm of a mistaken header.
+	longestRetryAfter = 15 * time.Minute
+)
+
+// failure is why a message was not delivered. Its text holds nothing of the
+// channel's address, nor of the reply, which might repeat the address.
+type failure struct {
+	text string
+	// final says that a retry would fail too, and pause is the least that the receiver has asked for.
+	final bool
+	pause time.Duration
+}
+
+// poster makes one attempt at one message. The addresses are the operator's own, so any may be reached.
+type poster struct {
+	client *http.Client
+	signer *notify.Signer
+}
+
+func newPoster(signer *notify.Signer) *poster {
+	return &poster{signer: signer, client: &http.Client{
+		Timeout:       postTimeout,
+		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// post sends the first of the events, and as many more as fit with it. It returns how many those are.
+func (p *poster) post(ctx context.Context, channel *config.Channel, events []event) (int, *failure) {
+	address, err := url.Parse(channel.URL.Reveal())
+	if err != nil {
+		return 1, &failure{text: "the address is not valid", final: true}
+	}
+	proto, now := protocols[channel.Type], time.Now()
+	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"admit"}}
+	body, count := marshal(events[0]), 1
+	if channel.Type == config.Webhook {
+		p.signer.Sign(header, events[0].ID, now, body)
+	} else {
+		var text string
+		text, count = merge(channel.Keyword, events, proto.size)
+		body = marshal(proto.encode(text, channel.Secret.Reveal(), now, address))
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
+	if err != nil {
+		return count, &failure{text: "the address is not valid", final: true}
+	}
+	request.Header = header
+	response, err := p.client.Do(request)
+	if err != nil {
+		return count, &failure{text: describe(err)}
+	}
+	defer response.Body.Close()
+	if fault := judgeStatus(channel.Type, response); fault != nil || proto.codeField == "" {
+		return count, fault
+	}
+	return count, proto.judgeReply(io.LimitReader(response.Body, maxReply))
+}
+
+func describe(err error) string {
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		return "no answer came in time"
+	}
+	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return certificate.Error()
+	}
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return "the host's name could not be looked up: " + lookup.Err
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return "the connection failed: " + network.Err.Error()
+	}
+	return "the connection broke, or the answer was not HTTP"
+}
+
+func judgeStatus(kind config.ChannelType, response *http.Response) *failure {
+	status := response.StatusCode
+	if status/100 == 2 {
+		return nil
+	}
+	fault := &failure{
+		text:  fmt.Sprintf("the answer was HTTP %d", status),
+		pause: min(client.RetryAfter(response.Header, time.Now()), longestRetryAfter),
+		final: status == http.StatusGone,
+	}
+	// A webhook's receiver may be in the middle of a deployment. A bot means its refusal.
+	if kind != config.Webhook && status/100 == 4 {
+		fault.final = status != http.StatusTooManyRequests && status != http.StatusRequestTimeout
+	}
+	return fault
+}
+
+func (p *protocol) judgeReply(body io.Reader) *failure {
+	var reply map[string]any
+	err := json.NewDecoder(body).Decode(&reply)
+	number, found := reply[p.codeField].(float64)
+	if err != nil || !found {
+		return &failure{text: "the answer has no " + p.codeField + ", so it is not the bot's"}
+	}
+	code := int(number)
+	if code == 0 {
+		return nil
+	}
+	fault := &failure{text: fmt.Sprintf("the bot answered with code %d", code), pause: p.throttled[code]}
+	if meaning := p.final[code]; meaning != "" {
+		fault.text, fault.final = fault.text+": "+meaning, true
+	}
+	return fault
+}
