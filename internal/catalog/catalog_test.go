@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -55,7 +56,7 @@ func override(t *testing.T, c *catalog.Catalog, room, patch string) {
 
 func overridden(c *catalog.Catalog, room string) string {
 	entry, _ := c.Current().Entry(catalog.Room, room)
-	return strings.Join(entry.Overridden(), " ")
+	return strings.Join(slices.Sorted(maps.Keys(entry.Overrides())), " ")
 }
 
 // follow runs c, and returns a function that waits for a snapshot to its liking and one that stops c.

@@ -24,7 +24,12 @@ func (c *Catalog) Override(ctx context.Context, kind Kind, name string, patch []
 
 // Clear gives the named settings back to the file, or all of them if none is named.
 func (c *Catalog) Clear(ctx context.Context, kind Kind, name string, keys ...string) error {
-	return c.changeEntry(ctx, AuditLog, Event{Action: "clear", Kind: kind, Name: name}, func(s *Snapshot, entry *Entry, event *Event) error {
+	return c.changeEntry(ctx, AuditLog, Event{Action: "revert", Kind: kind, Name: name}, func(s *Snapshot, entry *Entry, event *Event) error {
+		for _, key := range keys {
+			if _, overridden := members(entry.Override)[key]; !overridden {
+				return config.Mistakes{{Key: key, Text: fmt.Sprintf("%.64q is not overridden, so there is nothing to give back to the file", key)}}
+			}
+		}
 		rest := without(entry.Override, keys...)
 		if len(keys) == 0 || rest == nil {
 			rest = []byte("{}")
@@ -56,8 +61,23 @@ func (c *Catalog) Adapt(ctx context.Context, kind Kind, name string, factor floa
 	})
 }
 
-// Overridden lists the top-level settings that the operator has overridden.
-func (e *Entry) Overridden() []string { return slices.Sorted(maps.Keys(members(e.Override))) }
+// Override is a setting that the operator has changed. A value is null where the setting is unset.
+type Override struct {
+	File json.RawMessage `json:"file"`
+	Now  json.RawMessage `json:"now"`
+}
+
+// Overrides returns the overridden settings, by their top-level key.
+func (e *Entry) Overrides() map[string]Override {
+	if e.Override == nil {
+		return nil
+	}
+	file, now, overrides := members(e.File), members(e.Merged), map[string]Override{}
+	for key := range members(e.Override) {
+		overrides[key] = Override{file[key], now[key]}
+	}
+	return overrides
+}
 
 // apply makes patched settings the entry's own, and has the event say what changed.
 func (e *Entry) apply(s *Snapshot, event *Event, settings, patch []byte) (err error) {

@@ -74,7 +74,7 @@ func (d *draft) refile(kind Kind, name string, settings any, limits map[string]*
 		culprit := entry.culprit(kind, limits)
 		entry.Override, entry.Merged, err = without(entry.Override, culprit...), nil, nil
 		d.events = append(d.events, Event{
-			Action: "clear", Kind: kind, Name: name,
+			Action: "revert", Kind: kind, Name: name,
 			Detail: fmt.Sprintf("the override of %s does not fit the new file: %v", strings.Join(culprit, ", "), mistakes),
 		})
 	}
@@ -90,7 +90,7 @@ func (e *Entry) culprit(kind Kind, limits map[string]*config.Limit) []string {
 		_, err := merge(kind, e.File, patch, limits)
 		return patch == nil || err == nil
 	}
-	keys := e.Overridden()
+	keys := slices.Sorted(maps.Keys(members(e.Override)))
 	var misfits []string
 	for i, key := range keys {
 		if fits(without(e.Override, key)) {

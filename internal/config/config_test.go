@@ -188,6 +188,23 @@ func TestPatched(t *testing.T) {
 	}
 }
 
+func TestALimitsRulesArePatchedByName(t *testing.T) {
+	limit := parse(t, "limits: {l: {rules: [{key: ip, rate: 5/m, burst: 2}, {rate: 9/s}]}}").Limits["l"]
+	for patch, want := range map[string]string{
+		`{"rules": {"ip": {"rate": "7/m"}}}`:  `[{"key":"ip","rate":"7/m","burst":2,"algorithm":"token_bucket"},{"rate":"9/s",`,
+		`{"rules": {"ip": {"burst": null}}}`:  `[{"key":"ip","rate":"5/m","algorithm"`,
+		`{"rules": {"ip": null}}`:             `[{"rate":"9/s",`,
+		`{"rules": [{"quota": "10/day"}]}`:    `[{"quota":"10/day"}]`,
+		`{"rules": {"globl": {"burst": 1}}}`:  `did you mean global?`,
+		`{"rules": {"global": {"rate": 12}}}`: `rules[1].rate is "12", which has no period`,
+	} {
+		next, err := limit.Patched([]byte(patch))
+		if got := fmt.Sprint(asJSON(t, next), err); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", patch, got, want)
+		}
+	}
+}
+
 func TestASecretIsExpandedAndNeverShown(t *testing.T) {
 	t.Setenv("BOT_TOKEN", "hunter2\n")
 	var secret config.Secret

@@ -120,7 +120,7 @@ func (c checker) decodeScalar(v reflect.Value) {
 func parseScalar(text string, v reflect.Value) (err error) {
 	switch target := v.Addr().Interface().(type) {
 	case *time.Time:
-		*target, err = parseTime(text)
+		*target, err = ParseTime(text)
 	case *netip.Prefix:
 		*target, err = parsePrefix(text)
 	case encoding.TextUnmarshaler:
@@ -163,8 +163,8 @@ func parseNumber(text string, v reflect.Value) error {
 	return nil
 }
 
-// parseTime insists on a zone: a sale that opens by the server's clock opens at the wrong hour.
-func parseTime(text string) (time.Time, error) {
+// ParseTime reads a time as people type it. It insists on a zone: a sale that opens by the server's clock opens at the wrong hour.
+func ParseTime(text string) (time.Time, error) {
 	text = strings.ToUpper(tidy(text))
 	text = strings.ReplaceAll(strings.Replace(text, " ", "T", 1), " ", "")
 	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {

@@ -12,7 +12,11 @@ import (
 // Patched returns a copy of r changed by a JSON merge patch (RFC 7386), and checked as the file is.
 // A null puts a setting back to its default. The error is Mistakes.
 func (r *Room) Patched(patch []byte, limits map[string]*Limit) (*Room, error) {
-	return patched(r, patch, func(next *Room, c checker) {
+	base, change, err := readPatch(r, patch)
+	if err != nil {
+		return nil, err
+	}
+	return build("", overlay(base, change), func(next *Room, c checker) {
 		if next.HoldsJobs() != r.HoldsJobs() {
 			c.at("upstream").say("decides whether the room holds jobs or visitors; add or remove it in the file")
 		}
@@ -20,22 +24,55 @@ func (r *Room) Patched(patch []byte, limits map[string]*Limit) (*Room, error) {
 	})
 }
 
-// Patched is Room.Patched for a limit. A list, such as the rules, is replaced as a whole.
-func (l *Limit) Patched(patch []byte) (*Limit, error) { return patched(l, patch, (*Limit).check) }
-
-func patched[T any](value *T, patch []byte, check func(*T, checker)) (*T, error) {
-	var base, change map[string]any
-	if err := json.Unmarshal(patch, &change); err != nil || change == nil {
-		return nil, Mistakes{{Text: `the change is not a JSON object; write it like {"rate": "100/s"}`}}
-	}
-	text, err := json.Marshal(value)
-	if err == nil {
-		err = json.Unmarshal(text, &base)
-	}
+// Patched is Room.Patched for a limit. A list of rules replaces them all, and
+// an object changes single rules by name: {"rules": {"ip": {"rate": "10/m"}}}.
+func (l *Limit) Patched(patch []byte) (*Limit, error) {
+	base, change, err := readPatch(l, patch)
 	if err != nil {
-		return nil, fmt.Errorf("copy the settings: %w", err)
+		return nil, err
 	}
-	return build("", overlay(jsonNode(base), jsonNode(change)), check)
+	if byName := change.member("rules"); byName != nil && byName.shape == mapping {
+		rules, names := base.member("rules").children, l.RuleNames()
+		for _, rule := range byName.children {
+			i := slices.Index(names, rule.key)
+			if i < 0 {
+				return nil, Mistakes{{Key: "rules", Text: fmt.Sprintf("rules has none called %s; %s", quote(rule.key), suggest(rule.key, names))}}
+			}
+			rules[i] = overlay(rules[i], rule)
+		}
+		byName.shape, byName.children = list, slices.DeleteFunc(rules, func(rule *node) bool { return rule.removed })
+	}
+	return build("", overlay(base, change), (*Limit).check)
+}
+
+// RuleNames returns RuleName for each rule.
+func (l *Limit) RuleNames() []string {
+	names := make([]string, len(l.Rules))
+	for i := range names {
+		names[i] = l.RuleName(i)
+	}
+	return names
+}
+
+func readPatch(settings any, patch []byte) (base, change *node, err error) {
+	var before, after map[string]any
+	if err := json.Unmarshal(patch, &after); err != nil || after == nil {
+		return nil, nil, Mistakes{{Text: `the change is not a JSON object; write it like {"rate": "100/s"}`}}
+	}
+	text, err := json.Marshal(settings)
+	if err == nil {
+		err = json.Unmarshal(text, &before)
+	}
+	return jsonNode(before), jsonNode(after), err
+}
+
+func (n *node) member(key string) *node {
+	for _, entry := range n.children {
+		if strings.EqualFold(entry.key, key) {
+			return entry
+		}
+	}
+	return nil
 }
 
 func jsonNode(value any) *node {
@@ -69,10 +106,8 @@ func overlay(base, change *node) *node {
 		return change
 	}
 	for _, old := range base.children {
-		for _, entry := range change.children {
-			if strings.EqualFold(entry.key, old.key) {
-				overlay(old, entry)
-			}
+		if entry := change.member(old.key); entry != nil {
+			overlay(old, entry)
 		}
 		old.merged = true
 	}
