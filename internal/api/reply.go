@@ -40,6 +40,13 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // WriteJSON sends v. The reply may not be cached, unless Cache-Control has been set.
 func WriteJSON(w http.ResponseWriter, status int, v any) { write(w, status, jsonType, v) }
 
+// writePublic sends what is the same for everybody, so that any cache may keep it and any page read it.
+func writePublic(w http.ResponseWriter, v any) {
+	w.Header().Set("Cache-Control", "public, max-age=300")
+	w.Header().Set("Access-Control-Allow-Origin", "*")
+	WriteJSON(w, http.StatusOK, v)
+}
+
 func write(w http.ResponseWriter, status int, contentType []string, v any) {
 	body := buffers.Get().(*bytes.Buffer)
 	defer recycle(body)

@@ -54,6 +54,7 @@ func New(o Options) *Server {
 	s.mux.Handle("/v1/limits/{limit}/check", Methods{http.MethodPost: s.needsKey(CheckLimit(o.Limiter))})
 	s.mux.Handle("/v1/limits/{limit}/refund", Methods{http.MethodPost: s.needsKey(RefundLimit(o.Limiter))})
 	s.mux.Handle("/.well-known/jwks.json", Methods{http.MethodGet: JWKS(o.Queue)})
+	s.mux.Handle("/openapi.json", Methods{http.MethodGet: serveOpenAPI})
 	s.mux.Handle("/admit.js", Methods{http.MethodGet: func(w http.ResponseWriter, r *http.Request) error {
 		browser.Module.ServeHTTP(w, r)
 		return nil
@@ -94,9 +95,7 @@ func (s *Server) needsKey(next Handler) Handler {
 // JWKS serves the keys that verify passes, to anyone.
 func JWKS(q *queue.Queue) Handler {
 	return func(w http.ResponseWriter, _ *http.Request) error {
-		w.Header().Set("Cache-Control", "public, max-age=300")
-		w.Header().Set("Access-Control-Allow-Origin", "*")
-		WriteJSON(w, http.StatusOK, q.Passes().JWKS(q.Now()))
+		writePublic(w, q.Passes().JWKS(q.Now()))
 		return nil
 	}
 }
