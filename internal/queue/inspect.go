@@ -32,8 +32,9 @@ type Stats struct {
 type Totals struct {
 	Joined  int64 `msgpack:"joined"`
 	Refused int64 `msgpack:"refused"`
-	// Admitted counts turns, so a job counts once for each attempt.
+	// Admitted counts turns, so a job counts once for each attempt. Work is the sum of their costs.
 	Admitted  int64 `msgpack:"admitted"`
+	Work      int64 `msgpack:"work"`
 	Done      int64 `msgpack:"done"`
 	Failed    int64 `msgpack:"failed"`
 	Cancelled int64 `msgpack:"cancelled"`

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"strconv"
 	"time"
 
 	"admit/client"
@@ -25,7 +24,7 @@ func Judge(status int, header http.Header, repeatable bool) queue.Outcome {
 	if !declined && status < http.StatusInternalServerError {
 		return queue.Outcome{}
 	}
-	if pause := retryAfter(header.Get("Retry-After")); declined && pause > 0 {
+	if pause := min(client.RetryAfter(header, time.Now()), longestHold); declined && pause > 0 {
 		return queue.Outcome{Pause: pause, Hold: client.ReasonUpstreamBusy}
 	}
 	return queue.Outcome{
@@ -49,17 +48,6 @@ func judgeSilence(ctx context.Context, connected, repeatable bool) queue.Outcome
 		outcome.Error = "the upstream broke the connection before it had answered"
 	}
 	return outcome
-}
-
-// retryAfter reads seconds or an HTTP date. Anything else gives no pause.
-func retryAfter(value string) time.Duration {
-	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil {
-		return time.Duration(min(seconds, uint64(longestHold/time.Second))) * time.Second
-	}
-	if date, err := http.ParseTime(value); err == nil {
-		return min(time.Until(date), longestHold)
-	}
-	return 0
 }
 
 // backoff doubles with each failure. Its jitter keeps jobs that failed together from returning together.

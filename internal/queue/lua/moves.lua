@@ -119,6 +119,7 @@ function moves.admit(t, at_once)
     room.count("waited", now - t.joined)
   end
   room.count("admitted")
+  room.count("work", t.cost or 1)
   state.active, t.turn = state.active + 1, now
   enter(t, "admitted")
   if t.job then
