@@ -1,0 +1,89 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+)
+
+// Submit asks a room for a ticket. It tries again while admit is away, under an idempotency key of
+// its own making, so it never takes two. Without the API key that is not possible, and it tries once.
+func (c *Client) Submit(ctx context.Context, room string, join Join) (*Ticket, error) {
+	if c.key == "" {
+		t, _, err := send[Ticket](ctx, c, joinCall(room, "", join))
+		return t, err
+	}
+	return c.SubmitOnce(ctx, room, rand.Text(), join)
+}
+
+// SubmitOnce is Submit with the caller's idempotency key, such as an order number. Every call with
+// the same room, subject and key gets the same ticket, for as long as the room keeps it.
+func (c *Client) SubmitOnce(ctx context.Context, room, idempotencyKey string, join Join) (*Ticket, error) {
+	if c.key == "" || idempotencyKey == "" {
+		return nil, errors.New("admit: SubmitOnce needs both the API key and an idempotency key")
+	}
+	return retry[Ticket](ctx, c, joinCall(room, idempotencyKey, join))
+}
+
+func joinCall(room, idempotencyKey string, join Join) call {
+	return call{method: http.MethodPost, path: ticketsPath(room), body: join, idempotencyKey: idempotencyKey}
+}
+
+func ticketsPath(room string) string { return "/v1/rooms/" + url.PathEscape(room) + "/tickets" }
+
+// path needs only Room and ID, which are all that a caller must store to come back to a ticket.
+func (t *Ticket) path() string { return ticketsPath(t.Room) + "/" + url.PathEscape(t.ID) }
+
+// Poll reads a ticket again. That keeps a visitor present, and renews an admitted one's slot and pass.
+func (c *Client) Poll(ctx context.Context, t *Ticket) (*Ticket, error) {
+	return retry[Ticket](ctx, c, call{method: http.MethodGet, path: t.path()})
+}
+
+// Cancel gives up a place, or ends a visit. For a running job the error is a Problem with status 409.
+func (c *Client) Cancel(ctx context.Context, t *Ticket) (*Ticket, error) {
+	return retry[Ticket](ctx, c, call{method: http.MethodDelete, path: t.path()})
+}
+
+// JobError is a job that was accepted, and gave no result.
+type JobError struct {
+	// Ticket is the last that was known of the job. Unless it is final, the job may still run.
+	Ticket *Ticket
+	// Err is what ended the wait, if the ticket is not final.
+	Err error
+}
+
+func (e *JobError) Error() string {
+	switch {
+	case e.Err != nil:
+		return "admit: waiting for a job: " + e.Err.Error()
+	case e.Ticket.Error != nil:
+		return fmt.Sprintf("admit: the job ended as %s: %s", e.Ticket.State, e.Ticket.Error.Message)
+	}
+	return fmt.Sprintf("admit: the job ended as %s, with no result", e.Ticket.State)
+}
+
+func (e *JobError) Unwrap() error { return e.Err }
+
+// Do submits a job and waits for the upstream's answer. Once the job is accepted, any error is a
+// *JobError. Ending ctx ends the wait, and not the job.
+func (c *Client) Do(ctx context.Context, room string, join Join) (*Result, error) {
+	t, err := c.Submit(ctx, room, join)
+	if err != nil {
+		return nil, err
+	}
+	if t, err = c.Wait(ctx, t, nil); err != nil || t.Result == nil {
+		return nil, &JobError{t, err}
+	}
+	return t.Result, nil
+}
+
+// Bytes returns the body, in whichever form it came.
+func (r *Result) Bytes() []byte {
+	if r.Body != nil {
+		return []byte(*r.Body)
+	}
+	return r.BodyBase64
+}
