@@ -22,6 +22,8 @@ type Config struct {
 	Gate *Gate `json:"gate,omitempty"`
 	// Alerts says when to tell an operator, and where.
 	Alerts Alerts `json:"alerts,omitzero"`
+	// Prometheus is the server that answers the queries of adaptive rates.
+	Prometheus *Prometheus `json:"prometheus,omitempty"`
 	// TrustedProxies are the peers whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix `json:"trusted_proxies,omitempty"`
 	// AllowedOrigins are the sites whose pages may call the API and open its sockets.
@@ -72,6 +74,7 @@ func (cfg *Config) check(c checker) {
 		c.at("rooms").at(name).name(name)
 		room.check(c.at("rooms").at(name), cfg.Limits)
 	}
+	cfg.checkAdaptive(c, cfg.Prometheus)
 	if cfg.Gate != nil {
 		cfg.Gate.check(c.at("gate"), cfg)
 	}

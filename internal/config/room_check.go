@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -25,7 +26,7 @@ func (r *Room) check(c checker, limits map[string]*Limit) {
 	positive(c.at("expire_after"), &r.ExpireAfter, Duration(7*day))
 	positive(c.at("keep"), &r.Keep, Duration(time.Hour))
 	oneOf(c.at("fair"), &r.Fair, "", FairBySubject)
-	refers(c.at("guard"), r.Guard, "limit", limits)
+	checkCharge(c.at("guard"), r.Guard, limits, IPKey, "subject", "room")
 	if utf8.RuneCountInString(r.Message) > maxMessage {
 		c.at("message").fail("is over %d characters; shorten it", maxMessage)
 	}
@@ -41,6 +42,17 @@ func (r *Room) check(c checker, limits map[string]*Limit) {
 	}
 	if r.Adaptive != nil {
 		r.Adaptive.check(c.at("adaptive"), r)
+	}
+}
+
+// checkCharge checks the name of a limit that the room calls with the given keys, and no others.
+func checkCharge(c checker, name string, limits map[string]*Limit, keys ...string) {
+	if limit := refers(c, name, "limit", limits); limit != nil {
+		for _, key := range limit.RequiredKeys() {
+			if !slices.Contains(keys, key) {
+				c.fail("counts by %s, a key that the room cannot give; count by one of %s", key, strings.Join(keys, ", "))
+			}
+		}
 	}
 }
 
@@ -68,7 +80,7 @@ func (r *Room) checkJobs(c checker, limits map[string]*Limit) {
 	c.forbid("is for visitors, and a room with an upstream holds jobs; remove it",
 		"session", "max_visit", "absent_after", "claim_within", "hold",
 		"opens_at", "prequeue", "closes_at", "stock", "observe", "require_token")
-	refers(c.at("spend"), r.Spend, "limit", limits)
+	checkCharge(c.at("spend"), r.Spend, limits, "subject", "room")
 	positive(c.at("max_bytes"), &r.MaxBytes, 1<<30)
 	r.Upstream.check(c.at("upstream"))
 }

@@ -17,6 +17,14 @@ import (
 
 var update = flag.Bool("update", false, "write schema.json afresh")
 
+func choice[T any](values ...T) *jsonschema.Schema {
+	schema := &jsonschema.Schema{}
+	for _, value := range values {
+		schema.Enum = append(schema.Enum, value)
+	}
+	return schema
+}
+
 // textSchema describes a type that is written as one value. Its patterns accept every form that admit writes or documents.
 func textSchema(t reflect.Type) *jsonschema.Schema {
 	text := func(pattern string, examples ...any) *jsonschema.Schema {
@@ -34,9 +42,17 @@ func textSchema(t reflect.Type) *jsonschema.Schema {
 	case reflect.TypeFor[time.Time]():
 		return text("", "2027-03-05T10:00:00+08:00")
 	case reflect.TypeFor[Outage]():
-		return &jsonschema.Schema{Enum: []any{OutageLocal, OutageAllow, OutageDeny}}
+		return choice(OutageLocal, OutageAllow, OutageDeny)
+	case reflect.TypeFor[Share]():
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "number"}, text(`^[0-9.]+ *%?$`, "20%")}}
+	case reflect.TypeFor[AlertName]():
+		return choice(alertNames...)
+	case reflect.TypeFor[Severity]():
+		return choice(Warning, Critical)
+	case reflect.TypeFor[ChannelType]():
+		return choice(Webhook, Slack, Feishu, DingTalk, WeCom)
 	case reflect.TypeFor[Algorithm]():
-		return &jsonschema.Schema{Enum: []any{TokenBucket, LeakyBucket, FixedWindow, SlidingWindow, SlidingLog}}
+		return choice(TokenBucket, LeakyBucket, FixedWindow, SlidingWindow, SlidingLog)
 	}
 	if reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
 		return text("")
