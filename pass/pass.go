@@ -69,6 +69,9 @@ func verify(token, room string, now time.Time, find func(kid string) ed25519.Pub
 	}
 	var p payload
 	_, err := parser.ParseWithClaims(token, &p, func(t *jwt.Token) (any, error) {
+		if p.Audience != room { // known before the signature is checked, which is the costly part
+			return nil, errors.New("it is for another room")
+		}
 		kid, _ := t.Header["kid"].(string)
 		if key := find(kid); key != nil {
 			return key, nil
@@ -82,8 +85,6 @@ func verify(token, room string, now time.Time, find func(kid string) ed25519.Pub
 		return Claims{}, fmt.Errorf("%w: %w", ErrInvalid, err)
 	case p.Issuer != Issuer || p.ExpiresAt == nil:
 		return Claims{}, fmt.Errorf("%w: it lacks an issuer or an expiry", ErrInvalid)
-	case p.Audience != room:
-		return Claims{}, fmt.Errorf("%w: it is for the room %q", ErrInvalid, p.Audience)
 	}
 	claims := Claims{Visit: p.Subject, Room: room, Epoch: p.Epoch, Admitted: time.Unix(p.Admitted, 0), Expires: p.ExpiresAt.Time}
 	if !now.Before(claims.Expires) {

@@ -42,7 +42,7 @@ type Route struct {
 	Room string `json:"room,omitempty"`
 	// Finish ends the visit of whoever reaches this route.
 	Finish bool `json:"finish,omitempty"`
-	// Subject says where a job's subject is read. Without it, that is the client's address.
+	// Subject says where a job's subject is read. Without it, that is the client's credentials, or else their address.
 	Subject Source `json:"subject,omitzero"`
 	// Fallback is served in place of a refusal by the limit, or of a job's ticket.
 	Fallback *Fallback `json:"fallback,omitempty"`

@@ -14,7 +14,7 @@ import (
 func sample(state State) Status {
 	s := Status{State: state, Refresh: 5 * time.Second}
 	if slices.Contains([]State{Early, Waiting, Paused, Turn, SoldOut}, state) {
-		s.Code, s.Position, s.Start = "7K2M-Q9XD", 1284, 3400
+		s.Code, s.Position, s.Start = "3F9A-07C2-B41E", 1284, 3400
 	}
 	switch state {
 	case Early:

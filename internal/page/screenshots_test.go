@@ -31,7 +31,7 @@ func TestScreenshots(t *testing.T) {
 	}
 	shoot := func(name string, width, height int64, frames ...string) {
 		document = `<!doctype html><meta charset=utf-8><body style="margin:0;display:flex;flex-wrap:wrap;gap:4px;background:#888">` + strings.Join(frames, "")
-		tab.Emulate(width, height, "light")
+		tab.Emulate(width, height, "") // so that each frame has its own scheme
 		tab.Open(server.URL)
 		tab.Wait(`[...document.querySelectorAll("iframe")].every(f => f.contentDocument.querySelector("h1"))`)
 		tab.Screenshot(filepath.Join(t.ArtifactDir(), name+".png"))

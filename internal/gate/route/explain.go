@@ -3,7 +3,6 @@ package route
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -11,15 +10,12 @@ import (
 	"admit/internal/config"
 )
 
-// Explain says in words what the gate does with a request: a URL or a path, after a method if that is not GET.
-func Explain(cfg *config.Config, request string) (string, error) {
+// Explain says in words what the gate does with a request, which is a URL or a path.
+func Explain(cfg *config.Config, method, request string) (string, error) {
 	if cfg.Gate == nil {
 		return "", fmt.Errorf("the config has no gate, so no route takes %q", request)
 	}
-	method, target := http.MethodGet, strings.TrimSpace(request)
-	if first, rest, ok := strings.Cut(target, " "); ok && !strings.Contains(first, "/") {
-		method, target = strings.ToUpper(first), strings.TrimSpace(rest)
-	}
+	method, target := strings.ToUpper(strings.TrimSpace(method)), strings.TrimSpace(request)
 	var host string
 	if !strings.HasPrefix(target, "/") {
 		if !strings.Contains(target, "://") {
@@ -27,7 +23,7 @@ func Explain(cfg *config.Config, request string) (string, error) {
 		}
 		u, err := url.Parse(target)
 		if err != nil || u.Host == "" {
-			return "", fmt.Errorf("%q is not a URL; write it like https://shop.example/cart, /cart or \"POST /cart\"", request)
+			return "", fmt.Errorf("%q is not a URL; write it like https://shop.example/cart or /cart", request)
 		}
 		host, target = u.Host, u.RequestURI()
 	}

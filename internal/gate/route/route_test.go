@@ -180,13 +180,13 @@ gate:
 		t.Fatal(err)
 	}
 	for request, want := range map[string]string{
-		"https://Shop.example/assets/a.css": "GET shop.example/assets/a.css\n  gate.routes[0] (/assets/): bypass\n",
-		"post /login":                       "POST /login\n  gate.routes[1] (POST /login): limit login (user from header:X-User)\n",
-		"shop.example/thanks?a":             "GET shop.example/thanks\n  gate.routes[2] (/thanks): room sale, and the visit ends\n",
-		"/Thanks":                           "GET /Thanks\n  gate.routes[2] (/thanks): room sale, since some origins would read the path so\n",
-		"/":                                 "GET /\n  matches no route, so it passes\n",
+		"https://Shop.example/assets/a.css": "POST shop.example/assets/a.css\n  gate.routes[0] (/assets/): bypass\n",
+		"/login":                            "POST /login\n  gate.routes[1] (POST /login): limit login (user from header:X-User)\n",
+		"shop.example/thanks?a":             "POST shop.example/thanks\n  gate.routes[2] (/thanks): room sale, and the visit ends\n",
+		"/Thanks":                           "POST /Thanks\n  gate.routes[2] (/thanks): room sale, since some origins would read the path so\n",
+		"/":                                 "POST /\n  matches no route, so it passes\n",
 	} {
-		if got, err := Explain(cfg, request); got != want || err != nil {
+		if got, err := Explain(cfg, "post", request); got != want || err != nil {
 			t.Errorf("%s: got %q, %v", request, got, err)
 		}
 	}

@@ -1,0 +1,102 @@
+package gate
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+
+	"admit/internal/config"
+	"admit/internal/gate/route"
+)
+
+// verdict is what is to be done with a request.
+type verdict struct {
+	outcome outcome
+	// refusal is nil if the request may go on.
+	refusal *refusal
+	// header and cookies go on the answer, whoever gives it. The cookie that matters most is the first.
+	header  http.Header
+	cookies []string
+
+	// room is the visitors' room that let the request in, and visit is nil unless it did so for a turn.
+	room  *room
+	visit *visit
+	// finish says that this request is the last of the visit.
+	finish bool
+	// job is the route of a request that has a job room still before it.
+	job *config.Route
+}
+
+// decide takes a request through its routes: first their limits, then their rooms for visitors.
+func (g *Gate) decide(r *request, v *verdict) {
+	var few [4]route.Match
+	matches, err := r.site.table.Match(few[:0], r.method, r.host, r.target, r.Header)
+	switch {
+	case errors.Is(err, route.ErrTooLong):
+		v.refuse(failed, &refusal{Problem: problem(http.StatusRequestURITooLong, err.Error())})
+	case err != nil:
+		v.refuse(failed, &refusal{Problem: problem(http.StatusBadRequest, err.Error())})
+	}
+	for i, m := range matches {
+		repeated := slices.ContainsFunc(matches[:i], func(o route.Match) bool { return o.Limit == m.Limit })
+		if v.refusal == nil && m.Limit != "" && !repeated {
+			g.limit(r, m.Route, v)
+		}
+	}
+	for i, m := range matches {
+		repeated := slices.ContainsFunc(matches[:i], func(o route.Match) bool { return o.Room == m.Room })
+		if v.refusal != nil || m.Room == "" || repeated {
+			continue
+		}
+		switch room, err := g.room(m.Room); {
+		case err != nil:
+			v.refuse(failed, unavailable())
+		case !room.Settings().HoldsJobs():
+			// A path that only resembles a finish route, such as /thanks.css, ends nothing.
+			room.admit(r, v, slices.ContainsFunc(matches, func(o route.Match) bool { return o.Room == m.Room && o.Finish && o.Exact }))
+		case v.job == nil:
+			v.job = m.Route
+		default:
+			v.refuse(failed, &refusal{Problem: problem(http.StatusBadRequest, "the path can be read as that of two job rooms")})
+		}
+	}
+}
+
+func (v *verdict) refuse(why outcome, with *refusal) { v.outcome, v.refusal = why, with }
+
+// fallBack answers with the route's fallback, if it has one.
+func (v *verdict) fallBack(rt *config.Route) {
+	if rt.Fallback != nil {
+		v.outcome, v.refusal.Fallback = fellBack, route.Name(rt)
+	}
+}
+
+func (v *verdict) headers() http.Header {
+	if v.header == nil {
+		v.header = http.Header{}
+	}
+	return v.header
+}
+
+// decorate adds the verdict's part to the headers of an answer. The origin's own limit fields stay as they are.
+func (v *verdict) decorate(h http.Header) {
+	for name, values := range v.header {
+		if h[name] == nil {
+			h[name] = values
+		}
+	}
+	if len(v.cookies) > 0 {
+		h["Set-Cookie"] = append(h["Set-Cookie"], v.cookies...)
+	}
+	if len(v.cookies) > 0 || v.header[passHeader] != nil {
+		neverStore(h)
+	}
+}
+
+// neverStore keeps an answer out of every cache, those that have headers of their own included.
+func neverStore(h http.Header) {
+	h["Cache-Control"] = []string{"no-store"}
+	for _, name := range [...]string{"Expires", "Surrogate-Control", "Cdn-Cache-Control", "Cloudflare-Cdn-Cache-Control", "X-Accel-Expires"} {
+		delete(h, name)
+	}
+}

@@ -1,0 +1,151 @@
+// Package gate stands in front of an unchanged site or API, as its proxy or as its proxy's forward auth.
+//
+// Both ways in build a request and get a verdict from decide. A verdict lets the request
+// through or holds a refusal, and may carry cookies either way. A visitor with a pass that
+// this process has seen before costs no call to Redis and no signature.
+package gate
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/puzpuzpuz/xsync/v4"
+
+	"admit/internal/api"
+	"admit/internal/bucket"
+	"admit/internal/catalog"
+	"admit/internal/config"
+	"admit/internal/gate/route"
+	"admit/internal/notify"
+	"admit/internal/page"
+	"admit/internal/queue"
+)
+
+// syncEvery is how often a gate tells Redis who is active, and hears who has left.
+const syncEvery = 250 * time.Millisecond
+
+// Options are what a Gate works with.
+type Options struct {
+	Queue   *queue.Queue
+	Catalog *catalog.Catalog
+	Limiter *bucket.Limiter
+	Hub     *notify.Hub
+	Log     *slog.Logger
+}
+
+// Gate is the handler of the gate's listener. It is safe for concurrent use.
+type Gate struct {
+	Options
+	site   atomic.Pointer[site]
+	rooms  *xsync.Map[*queue.Room, *room]
+	own    http.Handler
+	jobs   *api.Tickets
+	counts [len(outcomeNames)]atomic.Int64
+	// offers counts the cookies given to newcomers, to take their names in turn.
+	offers atomic.Uint32
+}
+
+// site is what a gate takes from one reading of the config file.
+type site struct {
+	*config.Gate
+	table   route.Table
+	trusted []netip.Prefix
+	page    *page.Page
+	origin  *url.URL // nil for forward auth alone
+	proxy   *httputil.ReverseProxy
+	// A job has its room's timeout, and not the origin's.
+	transport, jobTransport *http.Transport
+}
+
+// New returns the gate that cfg describes. It needs [Gate.Run] to keep visits alive.
+func New(cfg *config.Config, options Options) (*Gate, error) {
+	g := &Gate{Options: options, rooms: xsync.NewMap[*queue.Room, *room]()}
+	g.jobs = &api.Tickets{Queue: g.Queue, Hub: g.Hub, View: notify.View{Claim: true, Render: api.Prefixed(config.GatePrefix + "v1")}}
+	g.own = g.ownRoutes()
+	return g, g.Reload(cfg)
+}
+
+// Reload takes up the routes, the origin and the page of a config that has a gate. Visits carry on.
+func (g *Gate) Reload(cfg *config.Config) (err error) {
+	s := &site{Gate: cfg.Gate, table: route.NewTable(cfg.Gate.Routes), trusted: cfg.TrustedProxies}
+	if s.page, err = page.New(s.Page.Look); err != nil {
+		return fmt.Errorf("the waiting page: %w", err)
+	}
+	s.transport, s.jobTransport = newTransport(s.OriginTimeout.Std()), newTransport(0)
+	if s.Origin != "" {
+		if s.origin, err = url.Parse(s.Origin); err != nil {
+			return fmt.Errorf("the origin: %w", err)
+		}
+		s.proxy = g.newProxy(s, s.transport, func(out *http.Request) { out.URL.Scheme, out.URL.Host = s.origin.Scheme, s.origin.Host })
+	}
+	if old := g.site.Swap(s); old != nil {
+		old.hangUp()
+	}
+	return nil
+}
+
+func (s *site) hangUp() {
+	s.transport.CloseIdleConnections()
+	s.jobTransport.CloseIdleConnections()
+}
+
+func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch s := g.site.Load(); {
+	case r.URL.Path == authPath:
+		g.forwardAuth(w, r, s)
+	case strings.HasPrefix(r.URL.Path, config.GatePrefix):
+		g.own.ServeHTTP(w, r)
+	case s.origin == nil:
+		api.WriteProblem(w, problem(http.StatusNotFound, "this gate has no origin; it answers forward auth at "+authPath))
+	default:
+		g.proxy(w, r, s)
+	}
+}
+
+// Run keeps the gate and Redis in step until ctx ends.
+func (g *Gate) Run(ctx context.Context) error {
+	ticker := time.NewTicker(syncEvery)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done(): // one last round, for what the last requests have left to tell
+		}
+		g.syncRooms(context.WithoutCancel(ctx))
+	}
+	g.site.Load().hangUp()
+	return nil
+}
+
+func (g *Gate) syncRooms(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	var wg sync.WaitGroup
+	for line, room := range g.rooms.All() {
+		if current, _ := g.Queue.Room(line.Name); current != line {
+			g.rooms.Delete(line)
+			continue
+		}
+		wg.Go(func() { room.sync(ctx) })
+	}
+	wg.Wait()
+}
+
+// room returns the gate's side of the room with the given name.
+func (g *Gate) room(name string) (*room, error) {
+	line, err := g.Queue.Room(name)
+	if err != nil {
+		return nil, err
+	}
+	r, _ := g.rooms.LoadOrCompute(line, func() (*room, bool) { return newRoom(g, line), false })
+	return r, nil
+}

@@ -1,0 +1,85 @@
+package gate
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"admit/client"
+	"admit/internal/api"
+	"admit/internal/bucket"
+	"admit/internal/config"
+	"admit/internal/page"
+	"admit/internal/queue"
+)
+
+// limit charges a request to its route's limit.
+func (g *Gate) limit(r *request, rt *config.Route, v *verdict) {
+	limit := g.Catalog.Current().Limits[rt.Limit]
+	if limit == nil {
+		v.refuse(failed, unavailable())
+		return
+	}
+	decision, err := g.Limiter.Check(r.Context(), rt.Limit, bucket.Call{Keys: limitKeys(r, rt, limit), Cost: 1})
+	if fault, ok := errors.AsType[*client.Problem](api.LimitError(err)); ok {
+		v.refuse(failed, &refusal{Problem: fault})
+		return
+	}
+	api.WriteLimitHeaders(v.headers(), decision)
+	switch {
+	case !decision.Allowed:
+		v.refuse(limited, &refusal{Problem: api.LimitProblem(decision), Page: page.Status{State: page.Limited}})
+		v.fallBack(rt)
+	case decision.Delay > 0: // a leaky bucket evens the flow out
+		select {
+		case <-time.After(decision.Delay):
+		case <-r.Context().Done():
+			v.refuse(failed, &refusal{Problem: problem(http.StatusRequestTimeout, "the client left during the limit's delay")})
+		}
+	}
+}
+
+// limitKeys reads a limit's keys from a request. The address stands in for a key
+// that is needed and missing, so leaving a header out is no way round a limit.
+func limitKeys(r *request, rt *config.Route, limit *config.Limit) map[string]string {
+	ip := r.ip()
+	keys := map[string]string{config.IPKey: ip}
+	for key, source := range rt.Keys {
+		if value := r.read(source); value != "" {
+			keys[key] = conceal(source, value)
+		}
+	}
+	for _, key := range limit.RequiredKeys() {
+		if keys[key] == "" {
+			keys[key] = addresses.ID(ip)
+		}
+	}
+	return keys
+}
+
+var (
+	addresses = config.NewKey(config.IPKey)
+	secrets   = config.NewKey("secret")
+)
+
+// conceal replaces a cookie or an Authorization header by its digest, since operators see keys and subjects.
+func conceal(source config.Source, value string) string {
+	if source.Cookie != "" || source.Header == "Authorization" {
+		return secrets.ID(value)
+	}
+	return value
+}
+
+// guard charges a newcomer to the room's guard. The address stands in for a subject that it needs.
+func (g *Gate) guard(r *request, v *verdict, room *queue.Room, join queue.Join) error {
+	limit := g.Catalog.Current().Limits[room.Settings().Guard]
+	if limit == nil {
+		return nil
+	}
+	ip := r.ip()
+	if join.Subject == "" && slices.Contains(limit.RequiredKeys(), "subject") {
+		join.Subject = addresses.ID(ip)
+	}
+	return api.Door{Limiter: g.Limiter}.Guard(r.Context(), v.headers(), room, ip, join)
+}

@@ -1,0 +1,108 @@
+package gate
+
+import (
+	"net/http"
+
+	"github.com/google/uuid"
+
+	"admit/client"
+	"admit/internal/api"
+	"admit/internal/browser"
+	"admit/internal/config"
+	"admit/internal/notify"
+	"admit/internal/page"
+	"admit/internal/queue"
+)
+
+// enterPath is where a newcomer's browser proves that it keeps cookies.
+const enterPath = config.GatePrefix + "enter"
+
+// ownRoutes returns the handler of all that is under /_admit/, but for forward auth.
+func (g *Gate) ownRoutes() http.Handler {
+	const prefix = config.GatePrefix
+	mux := http.NewServeMux()
+	get := func(path string, handler api.Handler) { mux.Handle(path, api.Methods{http.MethodGet: handler}) }
+
+	get(enterPath, g.enter)
+	get(page.LogoPath, g.logo)
+	get(prefix+"jwks.json", api.JWKS(g.Queue))
+	get(prefix+"rooms/{room}/draw", g.inRoom((*room).showDraw))
+	get(prefix+"rooms/{room}/draw/scores", g.inRoom((*room).showScores))
+	get(prefix+"rooms/{room}/ticket/ws", g.ownTicket((*api.Tickets).Socket))
+	mux.Handle(prefix+"rooms/{room}/ticket", api.Methods{
+		http.MethodGet: g.ownTicket((*api.Tickets).Poll), http.MethodDelete: g.ownTicket((*api.Tickets).Cancel),
+	})
+	g.jobs.Mount(mux, prefix+"v1/rooms/{room}/tickets/{id}")
+	mux.Handle("GET "+prefix+"admit.js", browser.Module)
+	mux.HandleFunc(refusalPath, g.showRelayed)
+	mux.Handle("/", api.NotFound)
+	return mux
+}
+
+// enter sends a browser back to where it was going if it has kept its cookie, and otherwise explains.
+func (g *Gate) enter(w http.ResponseWriter, in *http.Request) error {
+	query := in.URL.Query()
+	room, err := g.room(query.Get("room"))
+	if err != nil {
+		return err
+	}
+	r, to := direct(in, g.site.Load()), local(query.Get("to"))
+	v := verdict{refusal: redirect(to)}
+	if p := room.papers(&r, g.Queue.Now()); p.ticket() == uuid.Nil {
+		v.refusal = retrying(http.StatusTooManyRequests, "there is a line, and a place in it needs cookies", page.CookiesOff, 0)
+		v.refusal.Page.ReturnURL = to
+	}
+	g.write(w, &r, &v, asItIs)
+	return nil
+}
+
+func (g *Gate) logo(w http.ResponseWriter, _ *http.Request) error {
+	look := &g.site.Load().Page.Look
+	if look.Logo == nil {
+		return problem(http.StatusNotFound, "the page has no logo")
+	}
+	h := w.Header()
+	h.Set("Content-Type", look.LogoType)
+	h.Set("Cache-Control", "public, max-age=300")
+	h.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:") // an SVG can hold scripts
+	_, _ = w.Write(look.Logo)                                                                        // a client that has left needs no answer
+	return nil
+}
+
+func (g *Gate) inRoom(handle func(*room, http.ResponseWriter, *request) error) api.Handler {
+	return func(w http.ResponseWriter, in *http.Request) error {
+		room, err := g.room(in.PathValue("room"))
+		if err != nil {
+			return err
+		}
+		r := direct(in, g.site.Load())
+		neverStore(w.Header())
+		return handle(room, w, &r)
+	}
+}
+
+// pageTicket is what the waiting page follows: a ticket, and the words for it.
+type pageTicket struct {
+	*client.Ticket
+	View page.View `json:"view"`
+}
+
+// ownTicket serves the ticket that a request's cookie stands for. It claims no turn: coming back to the shop does.
+func (g *Gate) ownTicket(serve func(*api.Tickets, http.ResponseWriter, *http.Request) error) api.Handler {
+	return g.inRoom(func(room *room, w http.ResponseWriter, r *request) error {
+		p := room.papers(r, g.Queue.Now())
+		id, start := p.ticket(), p.place.start
+		if id == uuid.Nil {
+			return queue.ErrNotFound
+		}
+		lang := page.Language(header(r.Header, "Accept-Language"))
+		render := func(t *queue.Ticket) any {
+			start = max(start, t.Position)
+			return pageTicket{room.public(t), g.site.Load().page.View(room.status(t, start), lang)}
+		}
+		return serve(&api.Tickets{
+			Hub: g.Hub, View: notify.View{Render: render},
+			Find: func(*http.Request) (*queue.Room, uuid.UUID, error) { return room.Room, id, nil },
+		}, w, r.Request)
+	})
+}

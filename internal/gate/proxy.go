@@ -1,0 +1,170 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"admit/internal/page"
+)
+
+// The origin speaks to the gate in these response headers, which no client sees.
+const (
+	finishHeader = "Admit-Finish"
+	stockHeader  = "Admit-Stock"
+)
+
+func newTransport(timeout time.Duration) *http.Transport {
+	return &http.Transport{
+		DialContext:           (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+		TLSHandshakeTimeout:   10 * time.Second,
+		ResponseHeaderTimeout: timeout,
+		ExpectContinueTimeout: time.Second,
+		DisableCompression:    true,
+		MaxIdleConnsPerHost:   4096,
+		// Below the 5 s of Apache and Node.js, since a POST that meets a closing connection is not sent again.
+		IdleConnTimeout: 4 * time.Second,
+	}
+}
+
+// newProxy returns a proxy whose requests are given their destination by aim. It is served with an *exchange.
+func (g *Gate) newProxy(s *site, transport *http.Transport, aim func(out *http.Request)) *httputil.ReverseProxy {
+	return &httputil.ReverseProxy{
+		Transport: transport, BufferPool: copyBuffers{}, ErrorLog: slog.NewLogLogger(g.Log.Handler(), slog.LevelDebug),
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL.RawQuery = p.In.URL.RawQuery // the proxy drops what Go cannot parse, but the origin may
+			forward(p.Out.Header, p.In, s)
+			preventReplay(p.Out.Header)
+			aim(p.Out)
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { w.(*exchange).fail(err) },
+	}
+}
+
+const copyBufferSize = 32 << 10
+
+var copyPool = sync.Pool{New: func() any { return new([copyBufferSize]byte) }}
+
+type copyBuffers struct{}
+
+func (copyBuffers) Get() []byte  { return copyPool.Get().(*[copyBufferSize]byte)[:] }
+func (copyBuffers) Put(b []byte) { copyPool.Put((*[copyBufferSize]byte)(b)) }
+
+// proxy decides a request, and passes it on if it may go.
+func (g *Gate) proxy(w http.ResponseWriter, in *http.Request, s *site) {
+	x := &exchange{ResponseWriter: w, gate: g, request: direct(in, s)}
+	g.decide(&x.request, &x.verdict)
+	if x.refusal == nil && x.job != nil {
+		g.job(x)
+	}
+	g.counts[x.outcome].Add(1)
+	switch {
+	case x.refusal != nil:
+		g.write(w, &x.request, &x.verdict, asItIs)
+	case x.job == nil:
+		x.send(s.proxy, in)
+	}
+}
+
+// exchange is one request on its way to the origin. As its ResponseWriter, it sees the answer's headers go by.
+type exchange struct {
+	http.ResponseWriter
+	verdict
+	gate    *Gate
+	request request
+
+	began time.Time
+	// status and latency are zero until the origin has answered, and err says why it has not.
+	status  int
+	latency time.Duration
+	err     error
+}
+
+func (x *exchange) send(through *httputil.ReverseProxy, in *http.Request) {
+	x.began = time.Now()
+	through.ServeHTTP(x, in)
+}
+
+// Unwrap lets the proxy flush a stream and take over a WebSocket.
+func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
+
+func (x *exchange) WriteHeader(status int) {
+	if status >= http.StatusOK {
+		x.status = status
+		x.observe(status >= http.StatusInternalServerError)
+		h := x.Header()
+		x.obey(h)
+		x.decorate(h)
+		if h["Content-Type"] == nil {
+			h["Content-Type"] = nil // or net/http would guess one
+		}
+	}
+	x.ResponseWriter.WriteHeader(status)
+}
+
+func (x *exchange) observe(failed bool) {
+	if x.latency = time.Since(x.began); x.room == nil {
+		return
+	}
+	x.room.calls.Add(1)
+	x.room.latency.Add(int64(x.latency))
+	if failed {
+		x.room.failures.Add(1)
+	}
+}
+
+// obey does what the origin's headers ask. A finish route ends the visit only if the origin did not refuse the request.
+func (x *exchange) obey(h http.Header) {
+	finish := x.finish && x.status < http.StatusBadRequest
+	if value := h[finishHeader]; value != nil {
+		finish, _ = strconv.ParseBool(value[0])
+		delete(h, finishHeader)
+	}
+	if finish && x.visit != nil {
+		x.room.finish(x.request.Context(), x.visit)
+	}
+	for _, value := range h[stockHeader] {
+		x.noteStock(value)
+	}
+	delete(h, stockHeader)
+}
+
+// noteStock reads "12", for the request's own room, or "sale=12".
+func (x *exchange) noteStock(value string) {
+	room := x.room
+	if name, count, named := strings.Cut(value, "="); named {
+		room, _ = x.gate.room(strings.TrimSpace(name))
+		value = count
+	}
+	left, err := strconv.Atoi(strings.TrimSpace(value))
+	if room == nil || err != nil || room.Settings().HoldsJobs() {
+		x.gate.Log.Warn("the origin's " + stockHeader + " was ignored; it takes a count, or room=count outside a room's routes")
+		return
+	}
+	room.stock.Store(&left)
+}
+
+// fail answers for an origin that did not.
+func (x *exchange) fail(err error) {
+	if x.err = err; errors.Is(x.request.Context().Err(), context.Canceled) {
+		return // the client has left
+	}
+	x.observe(true)
+	x.gate.Log.Warn("the origin did not answer", "error", err)
+	status := http.StatusBadGateway
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		status = http.StatusGatewayTimeout
+	}
+	answer := x.verdict
+	if answer.refusal = retrying(status, "the site did not answer", page.Unavailable, spread(4*time.Second)); !x.request.safe() {
+		answer.refusal = &refusal{Problem: problem(status, "the site did not answer, and may or may not have carried the request out")}
+	}
+	x.gate.write(x.ResponseWriter, &x.request, &answer, asItIs)
+}

@@ -1,0 +1,196 @@
+package gate
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"admit/client"
+	"admit/internal/api"
+	"admit/internal/config"
+	"admit/internal/gate/route"
+	"admit/internal/page"
+	"admit/internal/queue"
+)
+
+// stateHeader marks an answer as the gate's own, and names the page's state.
+const stateHeader = "Admit-State"
+
+// refusal is an answer that the gate gives in the origin's place. It survives JSON, for nginx's sake.
+type refusal struct {
+	// Problem is what a script gets, with Ticket if there is one. Its status serves the page too.
+	Problem *client.Problem
+	Ticket  *client.Ticket `json:",omitempty"`
+	// Page is what a person gets, if it has a state.
+	Page page.Status
+	// New says that the client has been given a cookie, and gets a place by coming back with it.
+	New bool `json:",omitempty"`
+	// Location makes the answer a redirect.
+	Location string `json:",omitempty"`
+	// Fallback names the route whose fallback is the answer.
+	Fallback string `json:",omitempty"`
+}
+
+func problem(status int, detail string) *client.Problem {
+	return api.NewProblem(status, "", detail)
+}
+
+// retrying is a refusal whose page tries again after a pause. Zero means never.
+func retrying(status int, detail string, state page.State, pause time.Duration) *refusal {
+	f := &refusal{Problem: problem(status, detail), Page: page.Status{State: state, Refresh: pause}}
+	f.Problem.RetryAfterSeconds = pause.Seconds()
+	return f
+}
+
+// spread lengthens a pause by up to a half, so that a crowd does not come back as one.
+func spread(pause time.Duration) time.Duration {
+	return (pause + rand.N(pause/2)).Round(time.Second)
+}
+
+func unavailable() *refusal {
+	return retrying(http.StatusServiceUnavailable, "the line cannot be reached just now", page.Unavailable, spread(3*time.Second))
+}
+
+func tokenNeeded() *refusal {
+	return retrying(http.StatusForbidden, "this room needs a token that the shop has signed", page.TokenNeeded, 0)
+}
+
+func offer() *refusal {
+	f := retrying(http.StatusTooManyRequests, "there is a line; ask again with the cookie to take a place in it", page.Waiting, time.Second)
+	f.New = true
+	return f
+}
+
+func redirect(location string) *refusal {
+	f := offer()
+	f.Location = location
+	return f
+}
+
+// shut is the refusal for a join that the room has turned away.
+func shut(refused *queue.Refusal, message string) (f *refusal) {
+	switch refused.Cause {
+	case queue.Closed:
+		f = retrying(http.StatusForbidden, "the room is closed", page.Closed, 0)
+	case queue.SoldOut:
+		f = retrying(http.StatusTooManyRequests, "everything is sold", page.SoldOut, spread(20*time.Second))
+	default:
+		f = retrying(http.StatusTooManyRequests, "the line is full", page.Full, spread(min(max(refused.RetryAfter, 5*time.Second), time.Minute)))
+	}
+	f.Problem.ViolatedPolicies, f.Page.Message = []string{string(refused.Cause)}, message
+	return f
+}
+
+// waiting is the refusal for a visitor who has a place.
+func (room *room) waiting(ticket *queue.Ticket, start int) *refusal {
+	f := &refusal{Problem: problem(http.StatusTooManyRequests, "you are in line"), Page: room.status(ticket, start), Ticket: room.public(ticket)}
+	f.Problem.RetryAfterSeconds = ticket.PollAfterSeconds
+	return f
+}
+
+// public is a ticket without its id, which stays in the cookie, out of reach of the page's scripts.
+func (room *room) public(ticket *queue.Ticket) *client.Ticket {
+	t := ticket.Ticket
+	t.ID, t.Pass, t.URL = "", "", room.path("ticket")
+	return &t
+}
+
+func (room *room) path(name string) string {
+	return config.GatePrefix + "rooms/" + room.Name + "/" + name
+}
+
+var pageStates = map[client.Reason]page.State{
+	client.ReasonEarly: page.Early, client.ReasonPaused: page.Paused, client.ReasonSoldOut: page.SoldOut, client.ReasonClosed: page.Closed,
+}
+
+func (room *room) status(ticket *queue.Ticket, start int) page.Status {
+	s := page.Status{
+		State: page.Waiting, Position: ticket.Position, Start: start, Wait: ticket.WaitRangeSeconds, Unlikely: ticket.Unlikely,
+		Message: ticket.Message, Code: queue.CodeOf(ticket.UUID).String(), TicketURL: room.path("ticket"), Refresh: ticket.PollAfter(),
+	}
+	if state, ok := pageStates[ticket.Reason]; ok {
+		s.State = state
+	}
+	switch {
+	case ticket.State == client.Admitted:
+		s.State = page.Turn
+	case s.State == page.Closed:
+		s.Message = room.Settings().Message
+	}
+	if opens := room.Settings().OpensAt; !opens.IsZero() {
+		s.DrawURL, s.OpensIn = room.path("draw"), opens.Sub(room.gate.Queue.Now())
+	}
+	return s
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// write sends the verdict's refusal. status may replace the status that it would have had.
+func (g *Gate) write(w http.ResponseWriter, r *request, v *verdict, status func(int) int) {
+	f, h := v.refusal, w.Header()
+	v.decorate(h)
+	neverStore(h)
+	if r.ContentLength != 0 { // net/http reads a refused body before it answers
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyWithin))
+	}
+	if f.Location != "" && status(http.StatusFound) == http.StatusFound {
+		h["Location"] = []string{f.Location}
+		w.WriteHeader(http.StatusFound)
+		return
+	}
+	if seconds := f.Problem.RetryAfterSeconds; seconds > 0 {
+		h["Retry-After"] = []string{strconv.Itoa(int(math.Ceil(seconds)))}
+	}
+	if f.New {
+		h[stateHeader] = []string{"new"}
+	} else if f.Page.State != "" {
+		h[stateHeader] = []string{string(f.Page.State)}
+	}
+	body := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(body)
+	body.Reset()
+	code := g.render(body, h, r, f)
+	h["Content-Length"] = []string{strconv.Itoa(body.Len())}
+	w.WriteHeader(status(code))
+	_, _ = w.Write(body.Bytes()) // a client that has left needs no answer
+}
+
+func asItIs(status int) int { return status }
+
+// render writes a refusal's body, and returns its status.
+func (g *Gate) render(body *bytes.Buffer, h http.Header, r *request, f *refusal) int {
+	if f.Fallback != "" {
+		if i := slices.IndexFunc(r.site.table, func(rt *config.Route) bool { return route.Name(rt) == f.Fallback && rt.Fallback != nil }); i >= 0 {
+			fallback := r.site.table[i].Fallback
+			h["Content-Type"], h[stateHeader] = []string{fallback.ContentType}, []string{"fallback"}
+			body.WriteString(fallback.Body)
+			return fallback.Status
+		}
+	}
+	if status := f.Page; status.State != "" && r.wantsPage() {
+		if !r.safe() {
+			status.Unsent, status.ReturnURL = true, r.cameFrom()
+		}
+		lang := page.Language(header(r.Header, "Accept-Language"))
+		err := r.site.page.Render(body, status, lang)
+		if err == nil {
+			h["Content-Type"], h["Content-Language"] = []string{"text/html; charset=utf-8"}, []string{lang}
+			h["Content-Security-Policy"] = []string{r.site.page.Policy}
+			return f.Problem.Status
+		}
+		g.Log.Error("the waiting page's template failed", "error", err)
+		body.Reset()
+	}
+	h["Content-Type"] = []string{"application/problem+json"}
+	_ = json.NewEncoder(body).Encode(struct { // these types always encode
+		*client.Problem
+		Ticket *client.Ticket `json:"ticket,omitempty"`
+	}{f.Problem, f.Ticket})
+	return f.Problem.Status
+}

@@ -1,0 +1,87 @@
+package gate
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"admit/internal/api"
+	"admit/internal/config"
+)
+
+// request is what a client asked for. Under forward auth, the embedded request has only its headers.
+type request struct {
+	*http.Request
+	site *site
+	// target is the path and the query, still encoded.
+	method, host, target string
+}
+
+// direct returns the request of a client who is talking to the gate itself.
+func direct(r *http.Request, s *site) request {
+	return request{Request: r, site: s, method: r.Method, host: r.Host, target: r.URL.RequestURI()}
+}
+
+// header is Header.Get for a name that is in canonical form already.
+func header(h http.Header, name string) string {
+	if values := h[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+func (r *request) ip() string { return api.ClientIP(r.Request, r.site.trusted) }
+
+// read returns a part of the request, or "" if it is not there.
+func (r *request) read(source config.Source) string {
+	switch {
+	case source.Header != "":
+		return header(r.Header, source.Header)
+	case source.Cookie != "":
+		for name, value := range cookies(r.Header) {
+			if name == source.Cookie {
+				return value
+			}
+		}
+		return ""
+	}
+	return r.ip()
+}
+
+// safe reports whether the request may be redirected or asked again.
+func (r *request) safe() bool { return r.method == http.MethodGet || r.method == http.MethodHead }
+
+// wantsPage tells a person who opens a page from a script, an image or an app.
+func (r *request) wantsPage() bool {
+	// A service worker that passes a navigation on keeps its mode.
+	if mode := header(r.Header, "Sec-Fetch-Mode"); mode != "" {
+		return mode == "navigate"
+	}
+	accept := header(r.Header, "Accept")
+	return strings.Contains(accept, "text/html") && !strings.HasPrefix(accept, "application/json") &&
+		header(r.Header, "X-Requested-With") != "XMLHttpRequest"
+}
+
+// secure reports whether the client uses HTTPS. A client who lies about it harms only their own cookie.
+func (r *request) secure() bool {
+	return r.TLS != nil || strings.HasPrefix(header(r.Header, "X-Forwarded-Proto"), "https")
+}
+
+// cameFrom returns the page of this site that holds the form that was sent.
+func (r *request) cameFrom() string {
+	here := url.URL{Host: r.host} // nginx leaves the port out
+	if from, err := url.Parse(r.Referer()); err == nil && strings.EqualFold(from.Hostname(), here.Hostname()) {
+		return local(from.RequestURI())
+	}
+	return "/"
+}
+
+// local returns target if every browser takes it for a path on this site, and otherwise "/".
+func local(target string) string {
+	blank := func(r rune) bool { return r == ' ' || unicode.IsControl(r) } // browsers drop these before they parse
+	if len(target) < 2 || target[0] != '/' || target[1] == '/' || target[1] == '\\' || strings.ContainsFunc(target, blank) {
+		return "/"
+	}
+	return target
+}

@@ -1,0 +1,186 @@
+package gate
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/google/uuid"
+
+	"admit/client"
+	"admit/internal/page"
+	"admit/internal/queue"
+)
+
+// admit lets a visitor's request in, or says why not.
+func (room *room) admit(r *request, v *verdict, finish bool) {
+	now := room.gate.Queue.Now()
+	observing := room.Settings().Observe
+	if !observing && room.hideToken(r, v, now) {
+		return
+	}
+	p := room.papers(r, now)
+	switch {
+	case p.visit != nil:
+		room.welcome(r, v, &p, now)
+	case p.lapsed != nil && (finish || !r.safe()) && room.inGrace(r.Context(), p.lapsed, finish, now):
+		v.outcome, v.room, v.visit = graced, room, nil
+	case observing && room.down.Load():
+		v.refuse(failed, unavailable())
+	case p.place.ticket != uuid.Nil:
+		room.resume(r, v, &p, now)
+	default:
+		room.greet(r, v, &p, now)
+	}
+	for _, name := range p.spare {
+		v.setCookie(r, name, "", 0)
+	}
+	if observing && v.refusal != nil {
+		v.outcome, v.refusal, v.room, v.visit = observed, nil, room, nil
+	}
+	v.finish = finish && v.outcome == admitted
+}
+
+// welcome lets in the holder of a pass, and renews it if that is due.
+func (room *room) welcome(r *request, v *verdict, p *papers, now time.Time) {
+	v.outcome, v.room, v.visit = admitted, room, p.visit
+	switch newest := room.renewed(p.visit, now); {
+	case newest == p.visit && !isOffer(p.cookie):
+	case p.cookie == "":
+		v.headers().Set(passHeader, newest.token)
+	default:
+		p.keep(r, v, room, newest.token, newest.Expires.Sub(now)+r.site.Grace.Std())
+	}
+}
+
+// greet deals with a newcomer, who may be a client that keeps no cookies. They get a turn
+// if one is free, which lapses unless the pass comes back. Otherwise they get an offer of a place.
+func (room *room) greet(r *request, v *verdict, p *papers, now time.Time) {
+	invite := room.invitation(r, now)
+	if invite == nil && room.Settings().RequireToken {
+		v.refuse(held, tokenNeeded())
+		return
+	}
+	join := room.joinAs(invite, uuid.New())
+	if err := room.gate.guard(r, v, room.Room, join); err != nil {
+		room.turnAway(v, err)
+		return
+	}
+	// An account has one ticket however often it asks, so it needs no cookie to be given a place.
+	join.IfFree = join.Subject == ""
+	ticket, err := room.Join(r.Context(), join)
+	if refused, ok := errors.AsType[*queue.Refusal](err); !ok || refused.Cause != queue.Busy {
+		room.answer(r, v, p, place{ticket: join.ID, stage: stageFor(invite)}, ticket, err)
+		return
+	}
+	v.setCookie(r, room.gate.nextOffer(), room.writePlace(place{ticket: join.ID, stage: offered}), room.placeLife(now))
+	if r.safe() && r.wantsPage() {
+		v.refuse(held, redirect(enterPath+"?room="+room.Name+"&to="+url.QueryEscape(local(r.target))))
+	} else {
+		v.refuse(held, offer())
+	}
+}
+
+// resume deals with the holder of a place, whose ticket may be still to make, waiting, due or gone.
+func (room *room) resume(r *request, v *verdict, p *papers, now time.Time) {
+	invite := room.invitation(r, now)
+	upgrade := p.place.stage == lined && invite.outranks()
+	if p.place.stage != offered {
+		ticket, err := room.Read(r.Context(), p.place.ticket, true)
+		gone := errors.Is(err, queue.ErrNotFound) || err == nil && ticket.State.Final()
+		if !gone && (err != nil || !upgrade || ticket.State != client.Waiting) {
+			room.answer(r, v, p, p.place, ticket, err)
+			return
+		}
+	}
+	if invite == nil && room.Settings().RequireToken {
+		v.refuse(held, tokenNeeded())
+		return
+	}
+	id := p.place.ticket
+	if upgrade {
+		id = room.DeriveID("upgrade", id.String()) // the same for every tab
+	}
+	join := room.joinAs(invite, id)
+	join.Claim = true
+	ticket, err := room.Join(r.Context(), join)
+	if err == nil && join.ID != p.place.ticket {
+		room.endSoon(p.place.ticket)
+	}
+	room.answer(r, v, p, place{ticket: join.ID, stage: stageFor(invite)}, ticket, err)
+}
+
+// joinAs returns the join that an invitation, which may be nil, allows. Its id is the given one unless it names an account.
+func (room *room) joinAs(invite *invitation, id uuid.UUID) queue.Join {
+	join := queue.Join{ID: id, Again: true}
+	if invite != nil {
+		join.Lane, join.Subject = invite.Lane, invite.Subject
+	}
+	if join.Subject != "" {
+		join.ID = room.DeriveID("account", join.Subject)
+	}
+	return join
+}
+
+func stageFor(invite *invitation) stage {
+	if invite != nil {
+		return invited
+	}
+	return lined
+}
+
+// answer turns what the room said of a place into the verdict.
+func (room *room) answer(r *request, v *verdict, p *papers, at place, ticket *queue.Ticket, err error) {
+	if err != nil {
+		room.turnAway(v, err)
+		return
+	}
+	now := room.gate.Queue.Now()
+	if ticket.State != client.Admitted {
+		if at.start == 0 {
+			at.start = ticket.Position
+		}
+		// The cookie of a visit that has just ended is left alone, in case a form is about to be sent.
+		if p.lapsed != nil && isOffer(p.cookie) && room.inGrace(r.Context(), p.lapsed, false, now) {
+			v.setCookie(r, p.cookie, room.writePlace(at), room.placeLife(now))
+		} else if at != p.place || isOffer(p.cookie) {
+			p.keep(r, v, room, room.writePlace(at), room.placeLife(now))
+		}
+		v.refuse(held, room.waiting(ticket, at.start))
+		return
+	}
+	claimed := p.place.ticket != uuid.Nil
+	visit, err := room.begin(ticket, claimed, now)
+	if err != nil {
+		room.turnAway(v, err)
+		return
+	}
+	v.outcome, v.room, v.visit = admitted, room, visit
+	if life := visit.Expires.Sub(now) + r.site.Grace.Std(); claimed {
+		p.keep(r, v, room, visit.token, life)
+	} else {
+		v.setCookie(r, room.gate.nextOffer(), visit.token, life)
+	}
+}
+
+// turnAway refuses a visitor who got no ticket.
+func (room *room) turnAway(v *verdict, err error) {
+	refused, ok := errors.AsType[*queue.Refusal](err)
+	guard, guarded := errors.AsType[*client.Problem](err)
+	switch {
+	case guarded && guard.Status == http.StatusTooManyRequests:
+		v.refuse(limited, &refusal{Problem: guard, Page: page.Status{State: page.Limited}})
+	case !ok:
+		room.gate.Log.Debug("a visitor could not be given a ticket", "room", room.Name, "error", err)
+		v.refuse(failed, unavailable())
+	default:
+		v.refuse(held, shut(refused, room.Settings().Message))
+	}
+}
+
+// placeLife is how long a place's cookie must last, since a page that has a socket does not renew it.
+func (room *room) placeLife(now time.Time) time.Duration {
+	settings := room.Settings()
+	return settings.ExpireAfter.Std() + max(0, settings.OpensAt.Sub(now))
+}
