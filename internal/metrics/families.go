@@ -13,6 +13,8 @@ var (
 	redisUp = gauge("admit_redis_up", "Whether Redis answered this process for the whole of this scrape.")
 	nodes   = gauge("admit_nodes", "Front ends that are alive.")
 
+	callbacksStored = gauge("admit_callbacks_stored", "Callbacks that are yet to be delivered, or have been given up.", "state")
+
 	roomWaiting   = gauge("admit_room_waiting", "Tickets in the line, with those that are away.", "room")
 	roomAway      = gauge("admit_room_away", "Absent visitors, and jobs between attempts.", "room")
 	roomActive    = gauge("admit_room_active", "Visitors inside, or jobs that have their turn.", "room")

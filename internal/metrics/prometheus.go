@@ -24,27 +24,29 @@ const (
 // are the same on every node, and this process's own. Without Redis it still serves the latter.
 func Handler(source Source, own ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(cluster{source}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	registry.MustRegister(own...)
+	registry.MustRegister(collector(source.collect), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(append(own, callbackCollector(source.Callbacks))...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 }
 
-// cluster collects what Redis holds. Its labels are names from the config and fixed words, never a caller's text.
-type cluster struct{ Source }
+// collector reads its figures at each scrape. It describes none beforehand, since series come and go with the config.
+type collector func(chan<- prometheus.Metric)
 
-// Describe names nothing, since the series come and go with the config.
-func (cluster) Describe(chan<- *prometheus.Desc) {}
+func (collector) Describe(chan<- *prometheus.Desc) {}
 
-func (c cluster) Collect(out chan<- prometheus.Metric) {
+func (c collector) Collect(out chan<- prometheus.Metric) { c(out) }
+
+// collect reads what Redis holds. Its labels are names from the config and fixed words, never a caller's text.
+func (src Source) collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	pingCtx, cancelPing := context.WithTimeout(ctx, pingTimeout)
 	defer cancelPing()
-	err := c.Store.Client.Ping(pingCtx).Err()
+	err := src.Store.Client.Ping(pingCtx).Err()
 	if err == nil {
-		snapshot := c.Catalog.Current()
+		snapshot := src.Catalog.Current()
 		var statuses []*Status
-		statuses, err = c.readAll(ctx, snapshot, subjects(snapshot))
+		statuses, err = src.readAll(ctx, snapshot, subjects(snapshot))
 		nodes.put(out, float64(snapshot.Nodes))
 		for _, s := range statuses {
 			if s.Kind == catalog.Room {
@@ -52,6 +54,12 @@ func (c cluster) Collect(out chan<- prometheus.Metric) {
 			} else {
 				putLimit(out, s)
 			}
+		}
+	}
+	if err == nil {
+		if backlog, err := src.Callbacks.Backlog(); err == nil {
+			callbacksStored.put(out, float64(backlog.Undelivered), "undelivered")
+			callbacksStored.put(out, float64(backlog.Failed), "failed")
 		}
 	}
 	// A subject that has just left the config is no fault of Redis's.

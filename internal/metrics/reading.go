@@ -14,6 +14,7 @@ import (
 
 	"admit/internal/bucket"
 	"admit/internal/catalog"
+	"admit/internal/notify"
 	"admit/internal/queue"
 	"admit/internal/store"
 )
@@ -37,6 +38,7 @@ const (
 	Joined Counter = iota
 	Refused
 	Admitted
+	Work
 	Done
 	Failed
 	Cancelled
@@ -111,6 +113,8 @@ type Source struct {
 	Catalog *catalog.Catalog
 	Queue   *queue.Queue
 	Limiter *bucket.Limiter
+	// Callbacks is for [Handler] alone.
+	Callbacks *notify.Callbacks
 }
 
 // Status is how a subject stands. Of Room and Limit, only the one of its kind is filled in.
@@ -190,7 +194,7 @@ func (src Source) readRoom(ctx context.Context, s *Status) error {
 	}
 	t := s.Room.Totals
 	s.reading = reading{Epoch: epoch, Waiting: s.Room.Waiting, Active: s.Room.Active, Rate: s.Rate, Totals: Counts{
-		Joined: float64(t.Joined), Refused: float64(t.Refused), Admitted: float64(t.Admitted),
+		Joined: float64(t.Joined), Refused: float64(t.Refused), Admitted: float64(t.Admitted), Work: float64(t.Work),
 		Done: float64(t.Done), Failed: float64(t.Failed), Cancelled: float64(t.Cancelled), Expired: float64(t.Expired),
 		Promises: float64(t.Promises), PromisedSeconds: t.PromisedMillis / 1000, WaitedSeconds: t.WaitedMillis / 1000,
 		Calls: float64(t.Calls), Errors: float64(t.Errors), LatencySeconds: t.LatencyMillis / 1000, Trips: float64(t.Trips),

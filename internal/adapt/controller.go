@@ -1,0 +1,201 @@
+// Package adapt lowers the rate of a room or a limit while its backend struggles, and raises it again.
+//
+// The controller has no clock and does no I/O: it turns a series of samples into a series of rates.
+package adapt
+
+import (
+	"fmt"
+	"math"
+
+	"admit/internal/config"
+)
+
+// Rates are per second and times are in seconds, throughout.
+const (
+	// headroom is the part of the backend's capacity that a cut aims at.
+	headroom = 0.9
+	// deepest is the least part of the flow that one look may take for the capacity.
+	deepest = 0.2
+	// blindCut is the least part of the rate that is left when slowness lasts and nothing tells the capacity.
+	blindCut = 0.7
+	// drainTime is how soon requests that have piled up at the backend should be gone.
+	drainTime = 4
+	// rest is how long the rate stays after the last sign of overload.
+	rest = 15
+	// Each step up is small near the last known capacity, and larger away from it.
+	// These are for steps two seconds apart.
+	creep, climb, largestStep = 0.03, 0.12, 0.25
+	nearBelow, nearAbove      = 0.7, 1.15
+	// Pressure that has gone up by this much since the last look is a warning not to raise the rate.
+	rising = 0.05
+	// A smaller change than this is not worth telling every node.
+	leastChange = 0.02
+)
+
+// settings are the operator's wishes.
+type settings struct {
+	min, max float64
+	// The highest healthy values. Zero means that the signal is not watched.
+	latency, errors, target float64
+	// settle is how long a change takes to show.
+	settle float64
+	// jobs says that each turn is one call, so the backend's capacity can be read off its answers.
+	jobs bool
+}
+
+// controller is what is remembered between samples. The zero value is ready.
+type controller struct {
+	window sample // since the last verdict
+	// capacity is where the backend last gave way, or 0.
+	capacity float64
+	// overloaded and pressure are the last verdict's.
+	overloaded bool
+	pressure   float64
+	// peak is the highest pressure since the last cut.
+	peak float64
+	// ratePerCall is the rate that went with one call a second, when all was last well.
+	ratePerCall float64
+	// The controller's own time, and when things last happened by it.
+	now, troubledAt, changedAt, cutAt, heardAt float64
+}
+
+// step takes the next sample and the rate in force. It returns the next rate and, if that differs, why.
+func (c *controller) step(set *settings, rate float64, s sample) (next float64, reason string) {
+	c.now += s.seconds
+	c.window.add(s)
+	if s.calls > 0 || s.down || s.inFlight > 0 {
+		c.heardAt = c.now
+	}
+	next, reason = c.want(set, rate)
+	if rate < set.min && next < set.min {
+		reason = "the rate was under its minimum"
+	}
+	next = min(max(next, set.min), set.max)
+	atBound := next == set.min || next == set.max
+	if change := math.Abs(next/rate - 1); change < 1e-9 || change < leastChange && !atBound {
+		return rate, ""
+	}
+	if c.changedAt = c.now; next < rate {
+		c.cutAt = c.now
+	}
+	return next, reason
+}
+
+func (c *controller) want(set *settings, rate float64) (float64, string) {
+	w := c.window
+	v := w.judge(set, c.now-c.heardAt)
+	if v.state == pending {
+		return rate, ""
+	}
+	wasOverloaded, before := c.overloaded, c.pressure
+	c.window, c.overloaded, c.pressure = sample{}, v.state == overloaded, v.pressure
+	if v.state == healthy && w.calls >= enoughCalls && v.pressure <= before+rising {
+		c.ratePerCall = rate * w.seconds / w.calls
+	}
+	switch {
+	case v.state == unknown:
+		return rate, ""
+	case v.state == overloaded:
+		c.troubledAt = c.now
+		if set.jobs && !v.byQuery {
+			return c.match(set, rate, &w, v, wasOverloaded)
+		}
+		return c.cut(set, rate, &w, v, wasOverloaded, before), v.reason
+	case wasOverloaded && set.jobs && set.target == 0 && rate < headroom*c.capacity:
+		return headroom * c.capacity, fmt.Sprintf("the upstream has caught up, and takes about %.3g/s", c.capacity)
+	case c.now-c.troubledAt < rest || c.now-c.changedAt < set.settle || v.pressure > before+rising:
+		return rate, ""
+	}
+	return c.raise(set, rate, &w), v.reason
+}
+
+// match sets the rate from what an overloaded upstream gets done, which is its capacity.
+func (c *controller) match(set *settings, rate float64, w *sample, v verdict, wasOverloaded bool) (float64, string) {
+	served, cost := (w.calls-w.errors)/w.seconds, w.cost()
+	piledUp := 0.0
+	if set.latency > 0 {
+		piledUp = max(0, w.inFlight-served*set.latency) * cost
+	}
+	capacity := served * cost
+	if w.interrupted && w.calls > 0 { // the room stood still for some of the time
+		capacity = rate * (1 - w.errors/w.calls)
+	}
+	// The last answers from a pile are still slow, but they come from an upstream that has time to spare.
+	if draining := wasOverloaded && rate < headroom*c.capacity*(1-leastChange); !draining || piledUp > 0 || v.byErrors {
+		c.capacity = min(max(capacity, deepest*min(rate, w.work/w.seconds), set.min), set.max)
+		if !draining {
+			c.capacity = min(c.capacity, rate)
+		}
+	}
+	next := headroom*c.capacity - piledUp/drainTime
+	if next > rate {
+		if v.byErrors {
+			return rate, ""
+		}
+		return next, fmt.Sprintf("the upstream is catching up, and takes about %.3g/s", c.capacity)
+	}
+	return next, fmt.Sprintf("%s; the upstream takes about %.3g/s", v.reason, c.capacity)
+}
+
+// cut lowers the rate by as much as the backend seems to fall short, and then waits for that to show.
+func (c *controller) cut(set *settings, rate float64, w *sample, v verdict, wasOverloaded bool, before float64) float64 {
+	// A cut must bite even if demand is well under the rate.
+	flow := rate
+	if w.turns >= enoughCalls {
+		flow = min(rate, max(deepest*rate, w.work/w.seconds))
+	}
+	if !wasOverloaded {
+		c.peak = 0
+	}
+	c.peak = max(c.peak, v.pressure)
+	wait, fits := min(set.settle, ownSettle), 1.0
+	switch {
+	case v.byQuery:
+		wait, fits = set.settle, 1/v.pressure
+	case v.byErrors:
+		fits = 1 - w.errors/w.calls
+	case v.pressure > before && w.calls*c.ratePerCall/w.seconds < headroom*flow && c.ratePerCall > 0:
+		// Fewer answers than this rate used to bring: the backend does no more than that.
+		wait, fits = 0, w.calls*c.ratePerCall/w.seconds/flow
+	case wasOverloaded:
+		fits = max(blindCut, 1/v.pressure)
+	}
+	if easing := v.pressure < 0.95*c.peak && !v.byErrors && !v.byQuery; easing || c.cutAt > 0 && c.now-c.cutAt < wait {
+		return rate
+	}
+	c.capacity, c.peak = flow*max(fits, deepest), v.pressure
+	return headroom * c.capacity
+}
+
+func (c *controller) raise(set *settings, rate float64, w *sample) float64 {
+	step := climb
+	if rate > nearBelow*c.capacity && rate < nearAbove*c.capacity && w.calls > 0 {
+		step = creep
+	}
+	factor := 1 + min(step*math.Sqrt(max(set.settle, 1)/2), largestStep)
+	// A query tells how much room there is, so there is no need to find the limit by touching it.
+	if w.answered && w.value > 0 {
+		factor = max(1, min(factor, (1+headroom)/2*set.target/w.value))
+	}
+	return rate * factor
+}
+
+// The defaults of settle.
+const jobSettle, ownSettle, querySettle = 2, 5, 30
+
+func newSettings(a *config.Adaptive, setRate float64, jobs, ownSignal bool) *settings {
+	set := &settings{min: min(a.Min.PerSecond(), setRate), max: setRate, target: a.Target, settle: a.Settle.Std().Seconds(), jobs: jobs}
+	if ownSignal {
+		set.latency, set.errors = a.Latency.Std().Seconds(), float64(a.Errors)
+	}
+	switch {
+	case set.settle > 0:
+	case a.Query != "":
+		set.settle = querySettle
+	case jobs:
+		set.settle = jobSettle
+	default:
+		set.settle = ownSettle
+	}
+	return set
+}

@@ -1,0 +1,33 @@
+package app
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"admit/internal/adapt"
+	"admit/internal/alert"
+	"admit/internal/config"
+	"admit/internal/metrics"
+)
+
+func (p *process) source() metrics.Source {
+	return metrics.Source{Store: p.store, Catalog: p.catalog, Queue: p.queue, Limiter: p.limiter, Callbacks: p.callbacks}
+}
+
+// metrics returns the handler of /metrics.
+func (p *process) metrics(own ...prometheus.Collector) http.Handler {
+	return metrics.Handler(p.source(), append(own, metrics.Version(Version))...)
+}
+
+// watch starts the history, the alerts and the adaptive rates. It returns what the admin listener shows of them.
+func (f *frontEnd) watch() (*alert.Alerter, http.Handler) {
+	alerter, adapter := alert.New(f.store, f.signer, f.file.Load(), f.log), adapt.New(f.catalog, f.log)
+	f.configure(func(cfg *config.Config) {
+		alerter.Configure(cfg)
+		adapter.Configure(cfg.Prometheus)
+	})
+	f.start(working, metrics.NewSampler(f.source(), f.log, adapter.Follow, alerter.Follow).Run)
+	f.start(working, alerter.Run)
+	return alerter, f.metrics(alerter.Collector(), metrics.Hub(f.hub))
+}

@@ -1,0 +1,56 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"admit/internal/notify"
+)
+
+// These are each process's own, so they add up over nodes.
+var (
+	buildInfo = gauge("admit_build_info", "Always 1, with the version of this process.", "version")
+
+	callbackAttempts = counter("admit_callback_attempts_total", "This process's attempts at callbacks, by outcome.", "outcome")
+	callbacksRescued = counter("admit_callbacks_rescued_total", "Callbacks that this process took over from dead workers.")
+
+	gateRequests = counter("admit_gate_requests_total", "Requests that this process's gate has decided, by outcome.", "outcome")
+
+	connections        = gauge("admit_connections", "WebSockets and long polls that this process holds.", "kind")
+	connectionsRefused = counter("admit_connections_refused_total", "Those that were over a cap.")
+	socketsDropped     = counter("admit_sockets_dropped_total", "WebSockets closed for being slow, silent or too talkative.")
+)
+
+// Version returns a collector that tells a process's version.
+func Version(version string) prometheus.Collector {
+	return collector(func(out chan<- prometheus.Metric) { buildInfo.put(out, 1, version) })
+}
+
+func callbackCollector(callbacks *notify.Callbacks) prometheus.Collector {
+	return collector(func(out chan<- prometheus.Metric) {
+		s := callbacks.Stats()
+		for outcome, n := range map[string]int64{"delivered": s.Delivered, "retried": s.Retried, "failed": s.Failed, "postponed": s.Postponed} {
+			callbackAttempts.put(out, float64(n), outcome)
+		}
+		callbacksRescued.put(out, float64(s.Rescued))
+	})
+}
+
+// Hub returns a collector of a front end's open connections.
+func Hub(hub *notify.Hub) prometheus.Collector {
+	return collector(func(out chan<- prometheus.Metric) {
+		s := hub.Stats()
+		connections.put(out, float64(s.Sockets), "socket")
+		connections.put(out, float64(s.LongPolls), "long_poll")
+		connectionsRefused.put(out, float64(s.Refused))
+		socketsDropped.put(out, float64(s.Dropped))
+	})
+}
+
+// Gate returns a collector of a gate's requests, given its count of them by outcome.
+func Gate(requests func() map[string]int64) prometheus.Collector {
+	return collector(func(out chan<- prometheus.Metric) {
+		for outcome, n := range requests() {
+			gateRequests.put(out, float64(n), outcome)
+		}
+	})
+}
