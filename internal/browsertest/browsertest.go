@@ -15,6 +15,8 @@ import (
 // patience bounds each step. It is long because a busy machine is not a failure.
 const patience = 60 * time.Second
 
+const macChrome = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
+
 // Start runs a browser until the test ends, and returns its first tab.
 // It is the program named by $CHROMIUM, or else the Chromium or Chrome on PATH.
 func Start(t testing.TB) *Tab {
@@ -37,7 +39,7 @@ func Start(t testing.TB) *Tab {
 }
 
 func find() (string, error) {
-	for _, name := range []string{os.Getenv("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
+	for _, name := range []string{os.Getenv("CHROMIUM"), "chromium", "chromium-browser", "google-chrome", macChrome} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path, nil
 		}

@@ -68,6 +68,7 @@ type node struct {
 	url, api string
 	gate     *gate.Gate
 	queue    *queue.Queue
+	hub      *notify.Hub
 	catalog  *catalog.Catalog
 }
 
@@ -104,6 +105,7 @@ func (s *site) addNode() *node {
 	n := &node{catalog: must(catalog.Open(s.t.Context(), st))}
 	n.queue = queue.New(st, n.catalog, log)
 	limiter, hub := bucket.New(st, n.catalog, log, bucket.WithPatience(patience)), notify.NewHub(n.queue, log)
+	n.hub = hub
 	hub.Configure(s.cfg)
 	check(n.catalog.Publish(s.t.Context(), s.cfg))
 	n.gate = must(gate.New(s.cfg, gate.Options{Queue: n.queue, Catalog: n.catalog, Limiter: limiter, Hub: hub, Log: log}))

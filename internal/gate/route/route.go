@@ -29,6 +29,9 @@ var (
 // overrides are the headers with which frameworks let a POST stand for another method.
 var overrides = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
 
+// rewrites are the headers that some frameworks route on in place of the path. Forward auth cannot strip them.
+var rewrites = []string{"X-Original-Url", "X-Rewrite-Url"}
+
 // Table holds routes, the most specific first. It is safe for concurrent use.
 type Table []*config.Route
 
@@ -69,6 +72,17 @@ func methodRank(r *config.Route) int {
 // Match appends to found the routes of a request, whose target is its path and query as they were sent.
 // A plain request has one route at most, and costs no allocation.
 func (t Table) Match(found []Match, method, host, target string, header http.Header) ([]Match, error) {
+	method, host = strings.ToUpper(method), hostName(host)
+	found, err := t.match(found, method, host, target, header, true)
+	for _, name := range rewrites {
+		if values := header[name]; err == nil && len(values) > 0 && strings.HasPrefix(values[0], "/") {
+			found, err = t.match(found, method, host, values[0], header, false)
+		}
+	}
+	return found, err
+}
+
+func (t Table) match(found []Match, method, host, target string, header http.Header, exact bool) ([]Match, error) {
 	path, _, _ := strings.Cut(target, "?")
 	if len(path) > MaxPath {
 		return nil, ErrTooLong
@@ -82,9 +96,8 @@ func (t Table) Match(found []Match, method, host, target string, header http.Hea
 			return nil, ErrUnclear
 		}
 	}
-	method, host = strings.ToUpper(method), hostName(host)
 	for i, path := range paths {
-		found = t.find(found, method, host, path, i == 0)
+		found = t.find(found, method, host, path, exact && i == 0)
 		for _, name := range overrides {
 			if values := header[name]; len(values) > 0 {
 				found = t.find(found, strings.ToUpper(values[0]), host, path, false)

@@ -87,6 +87,9 @@ func TestMatch(t *testing.T) {
 	if got := guards(t, table, "POST", "", "/feed", http.Header{"X-Http-Method-Override": {"get"}}); got != "feed sale" {
 		t.Errorf("an overridden method: got %q", got)
 	}
+	if got := guards(t, table, "GET", "", "/assets/", http.Header{"X-Original-Url": {"/cart"}}); got != "sale" {
+		t.Errorf("a rewritten path: got %q", got)
+	}
 }
 
 func TestTargetsThatAreRefused(t *testing.T) {

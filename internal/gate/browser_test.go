@@ -1,0 +1,148 @@
+package gate_test
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"admit/internal/browsertest"
+)
+
+func TestInABrowser(t *testing.T) {
+	t.Parallel()
+	browser := browsertest.Start(t)
+
+	// waitThenShop has a tab wait behind one visitor, and arrive at the page that it asked for.
+	waitThenShop := func(s *site, tab *browsertest.Tab, meanwhile func()) {
+		first := s.inside()
+		tab.Open(s.url + "/checkout?size=9")
+		tab.Wait(`document.querySelector("[data-field=position]")?.innerText === "1"`)
+		s.set(`{"message": "<b>Nearly</b> there"}`)
+		tab.WaitText("<b>Nearly</b> there")
+		meanwhile()
+		first.open("/thanks")
+		tab.WaitText("Place the order")
+		equal(s.t, "the address", browsertest.Eval[string](tab, "location.href"), s.url+"/checkout?size=9")
+		tab.Wait(`document.readyState === "complete"`)
+		browsertest.Eval[any](tab, `setTimeout(() => document.forms[0].submit())`)
+		tab.WaitText("Thank you")
+		s.awaitCounts(0, 0)
+	}
+	hasSocket := func(s *site) func() {
+		return func() { s.await("the page's socket", func() bool { return s.hub.Stats().Sockets == 1 }) }
+	}
+
+	t.Run("through the proxy", func(t *testing.T) {
+		s := start(t, sale("max_active: 1"))
+		waitThenShop(s, browser.Stranger(t), hasSocket(s))
+	})
+
+	t.Run("through nginx", func(t *testing.T) {
+		s := start(t, forwardAuth("max_active: 1"))
+		s.url = nginx(s)
+		waitThenShop(s, browser.Stranger(t), hasSocket(s))
+	})
+
+	t.Run("with the socket cut", func(t *testing.T) {
+		s := start(t, sale("max_active: 1, claim_within: 1m"))
+		var cut atomic.Bool
+		sockets := make(chan net.Conn, 100)
+		s.url = s.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if cut.Load() && r.Header.Get("Upgrade") != "" {
+				panic(http.ErrAbortHandler)
+			}
+			s.gate.ServeHTTP(hijackSpy{w, sockets}, r)
+		}))
+		waitThenShop(s, browser.Stranger(t), func() {
+			hasSocket(s)()
+			cut.Store(true)
+			check((<-sockets).Close())
+		})
+	})
+
+	t.Run("with scripts off", func(t *testing.T) {
+		s := start(t, sale("max_active: 1"))
+		first, tab := s.inside(), browser.Stranger(t)
+		tab.Do(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+			_, err := chromedp.Call(ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+			return err
+		}))
+		tab.Open(s.url + "/checkout")
+		tab.WaitText("You are in line")
+		equal(t, "sockets", s.hub.Stats().Sockets, 0)
+		first.open("/thanks")
+		tab.WaitText("Place the order")
+	})
+
+	t.Run("from the countdown to the close", func(t *testing.T) {
+		s := start(t, sale("paused: true, opens_at: "+time.Now().Add(time.Hour).Format(time.RFC3339)))
+		tab := browser.Stranger(t)
+		tab.Open(s.url)
+		tab.WaitText("The sale opens soon")
+		const countdown = `document.querySelector("[role=timer]").innerText`
+		tab.Wait(fmt.Sprintf("%s < %q", countdown, browsertest.Eval[string](tab, countdown)))
+		browsertest.Eval[bool](tab, "window.sameDocument = true")
+		s.set(`{"opens_at": null}`)
+		tab.WaitText("The line is paused")
+		check(s.room().SetStock(t.Context(), new(0)))
+		tab.WaitText("Sold out")
+		s.set(`{"closed": true}`)
+		tab.Wait(`window.sameDocument && document.title === "The sale has ended"`)
+	})
+
+	t.Run("a form is not sent again", func(t *testing.T) {
+		s := start(t, sale("paused: true"))
+		s.mux.HandleFunc("/assets/form", func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, `<!doctype html><form method="post" action="/checkout">The form</form>`)
+		})
+		tab := browser.Stranger(t)
+		tab.Open(s.url + "/page/")
+		tab.Open(s.url + "/assets/form")
+		browsertest.Eval[any](tab, `setTimeout(() => document.forms[0].submit())`)
+		tab.WaitText("has not been sent")
+		s.set(`{"paused": false}`)
+		tab.WaitText("The form")
+		equal(t, "forms at the origin", len(s.requests("/checkout")), 0)
+	})
+
+	t.Run("a single-page shop", func(t *testing.T) {
+		s := start(t, sale("paused: true, public: true")+"\nallowed_origins: ['*']")
+		tab := browser.Stranger(t)
+		tab.Open(s.url + "/assets/lamp.svg")
+		browsertest.Eval[bool](tab, strings.ReplaceAll(`import("API/admit.js").then((admit) => {
+			window.seen = new Set();
+			const options = (name) => ({onTicket: (ticket) => seen.add(name + " " + ticket.reason)});
+			window.order = admit.fetchInTurn("/api/", {method: "POST", body: " order"}, options("gate")).then((reply) => reply.text());
+			window.visit = Promise.all([1, 2].map(() => admit.enter("API", "sale", options("api")))).then(async ([one, two]) =>
+				[one.id === two.id, one.pass.length > 0, (await admit.leave(one)).state].join());
+			return true;
+		})`, "API", s.api))
+		tab.Wait(`seen.has("gate paused") && seen.has("api paused")`)
+		equal(t, "places", s.stats().Waiting, 2)
+		s.set(`{"paused": false}`)
+		equal(t, "the order", browsertest.Eval[string](tab, "order"), "origin order")
+		equal(t, "orders at the origin", len(s.requests("/api/")), 1)
+		equal(t, "the visit", browsertest.Eval[string](tab, "visit"), "true,true,done")
+	})
+}
+
+// hijackSpy hands over each connection that becomes a WebSocket, so that a test can cut it.
+type hijackSpy struct {
+	http.ResponseWriter
+	taken chan<- net.Conn
+}
+
+func (h hijackSpy) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := http.NewResponseController(h.ResponseWriter).Hijack()
+	h.taken <- conn
+	return conn, buffers, err
+}
