@@ -1,9 +1,14 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -77,4 +82,40 @@ func (c *Catalog) Events(ctx context.Context, log Log) ([]Event, error) {
 		return nil, fmt.Errorf("read the %s log: %w", log, err)
 	}
 	return events, nil
+}
+
+// describe lists the settings that differ, each with its old and its new value.
+func describe(before, after json.RawMessage) string {
+	var was, is any
+	_, _ = json.Unmarshal(before, &was), json.Unmarshal(after, &is) // this package wrote them
+	old, now := map[string]string{}, map[string]string{}
+	flatten(old, "", was)
+	flatten(now, "", is)
+	paths := maps.Clone(old)
+	maps.Copy(paths, now)
+	var changes []string
+	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		if old[path] != now[path] {
+			changes = append(changes, fmt.Sprintf("%s: %s → %s", path[1:], cmp.Or(old[path], "none"), cmp.Or(now[path], "none")))
+		}
+	}
+	return strings.Join(changes, ", ")
+}
+
+// flatten adds each plain value below a path, under a path of its own.
+func flatten(into map[string]string, path string, value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, member := range value {
+			flatten(into, path+"."+key, member)
+		}
+	case []any:
+		for i, item := range value {
+			flatten(into, fmt.Sprintf("%s[%d]", path, i), item)
+		}
+	case float64:
+		into[path] = strconv.FormatFloat(value, 'f', -1, 64)
+	default:
+		into[path] = fmt.Sprint(value)
+	}
 }

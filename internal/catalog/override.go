@@ -5,9 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
@@ -141,25 +138,3 @@ func without(object json.RawMessage, keys ...string) json.RawMessage {
 	return text
 }
 
-// describe lists the settings that differ, each with its old and its new value.
-func describe(before, after json.RawMessage) string {
-	was, is := members(before), members(after)
-	all := maps.Clone(was)
-	maps.Copy(all, is)
-	show := func(value json.RawMessage) string {
-		var text string
-		if value == nil {
-			return "none"
-		} else if json.Unmarshal(value, &text) == nil {
-			return text
-		}
-		return string(value)
-	}
-	var changes []string
-	for _, key := range slices.Sorted(maps.Keys(all)) {
-		if !bytes.Equal(was[key], is[key]) {
-			changes = append(changes, fmt.Sprintf("%s: %s → %s", key, show(was[key]), show(is[key])))
-		}
-	}
-	return strings.Join(changes, ", ")
-}

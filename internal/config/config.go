@@ -68,7 +68,7 @@ func (cfg *Config) check(c checker) {
 	// Rooms refer to limits, and the gate to both.
 	for name, limit := range cfg.Limits {
 		c.at("limits").at(name).name(name)
-		limit.check(c.at("limits").at(name))
+		limit.settle(c.at("limits").at(name))
 	}
 	for name, room := range cfg.Rooms {
 		c.at("rooms").at(name).name(name)

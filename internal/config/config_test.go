@@ -205,6 +205,21 @@ func TestALimitsRulesArePatchedByName(t *testing.T) {
 	}
 }
 
+func TestALimitsOverridesArePatchedByCaller(t *testing.T) {
+	limit := parse(t, `limits: {l: {rules: [{key: user, rate: 5/m}, {key: api_key, rate: 5/m}],
+  overrides: {user: {Bob: {exempt: true}}, api_key: {sk-live-1: {block: true}}}}}`).Limits["l"]
+	next, err := limit.Patched([]byte(`{"overrides": {"user": {"bob": {"block": true}}, "api_key": {"sk-live-1": null}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := asJSON(t, next.Overrides), `{"user":{"Bob":{"exempt":true},"bob":{"block":true}}}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if text := asJSON(t, limit); strings.Contains(text, "sk-live") {
+		t.Errorf("a credential is kept in %s", text)
+	}
+}
+
 func TestASecretIsExpandedAndNeverShown(t *testing.T) {
 	t.Setenv("BOT_TOKEN", "hunter2\n")
 	var secret config.Secret

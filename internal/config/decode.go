@@ -48,15 +48,14 @@ func (c checker) decode(v reflect.Value) {
 // keys indexes a mapping under the spelling that spell gives each key, and returns those in the order of the file.
 func (c checker) keys(spell func(string) string) []string {
 	var keys []string
-	seen := map[string]*node{}
 	c.node.byKey = map[string]*node{}
 	for _, merged := range []bool{false, true} {
 		for _, entry := range c.node.children {
 			key := spell(strings.TrimSpace(entry.key))
-			switch first := seen[strings.ToLower(key)]; {
+			switch first := c.node.byKey[key]; {
 			case entry.merged != merged:
 			case first == nil:
-				seen[strings.ToLower(key)], c.node.byKey[key] = entry, entry
+				c.node.byKey[key] = entry
 				keys = append(keys, key)
 			case !merged:
 				c.enter(key, entry).record("is given twice; keep one")

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // Patched returns a copy of r changed by a JSON merge patch (RFC 7386), and checked as the file is.
@@ -19,6 +18,7 @@ func (r *Room) Patched(patch []byte, limits map[string]*Limit) (*Room, error) {
 	return build("", overlay(base, change), func(next *Room, c checker) {
 		if next.HoldsJobs() != r.HoldsJobs() {
 			c.at("upstream").say("decides whether the room holds jobs or visitors; add or remove it in the file")
+			return
 		}
 		next.check(c, limits)
 	})
@@ -42,7 +42,36 @@ func (l *Limit) Patched(patch []byte) (*Limit, error) {
 		}
 		byName.shape, byName.children = list, slices.DeleteFunc(rules, func(rule *node) bool { return rule.removed })
 	}
-	return build("", overlay(base, change), (*Limit).check)
+	if overrides := change.member("overrides"); overrides != nil {
+		for _, key := range overrides.children {
+			for _, caller := range key.children {
+				caller.key = overrideID(key.key, caller.key)
+			}
+		}
+	}
+	return build("", overlay(base, change), (*Limit).settle)
+}
+
+// settle checks l, and leaves its overrides in the one form that is stored, shown and logged.
+func (l *Limit) settle(c checker) {
+	l.check(c)
+	for key, callers := range l.Overrides {
+		l.Overrides[key] = make(map[string]Override, len(callers))
+		for value, override := range callers {
+			l.Overrides[key][overrideID(key, value)] = override
+		}
+		if len(callers) == 0 {
+			delete(l.Overrides, key)
+		}
+	}
+}
+
+// overrideID keeps a credential out of Redis, replies and the audit log: its digest stands for it.
+func overrideID(key, value string) string {
+	if key == IPKey {
+		return value // it may be a range
+	}
+	return NewKey(key).OperatorID(value)
 }
 
 // RuleNames returns RuleName for each rule.
@@ -63,12 +92,16 @@ func readPatch(settings any, patch []byte) (base, change *node, err error) {
 	if err == nil {
 		err = json.Unmarshal(text, &before)
 	}
-	return jsonNode(before), jsonNode(after), err
+	base, change = jsonNode(before), jsonNode(after)
+	for _, setting := range change.children {
+		setting.key = tidy(setting.key)
+	}
+	return base, change, err
 }
 
 func (n *node) member(key string) *node {
 	for _, entry := range n.children {
-		if strings.EqualFold(entry.key, key) {
+		if entry.key == key {
 			return entry
 		}
 	}
