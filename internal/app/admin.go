@@ -1,10 +1,26 @@
 package app
 
-import "net/http"
+import (
+	"net/http"
+
+	"admit/internal/admin"
+	"admit/internal/api"
+	"admit/internal/metrics"
+)
 
 func (f *frontEnd) serveAdmin() error {
-	return f.listen(serving, "admin", f.flags.AdminListen, newServer(f.withHealth(http.NotFoundHandler())))
+	server := &admin.Server{
+		Token: f.secrets.AdminToken, Catalog: f.catalog, Queue: f.queue, Limiter: f.limiter,
+		History: metrics.NewHistory(f.store), Callbacks: f.callbacks,
+	}
+	server.Alerter, server.Metrics = f.watch()
+	return f.listen(serving, "admin", f.flags.AdminListen, newServer(f.withHealth(server.Handler())))
 }
 
-// workerAdmin is what a worker's admin listener serves besides health.
-func (p *process) workerAdmin() http.Handler { return http.NotFoundHandler() }
+// workerAdmin is what a worker's admin listener serves besides health. Without an admin token, that is nothing.
+func (p *process) workerAdmin() http.Handler {
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", p.metrics())
+	routes.Handle("/", api.NotFound)
+	return admin.Guard(p.secrets.AdminToken, routes)
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+
+	"github.com/alecthomas/kong"
+
+	"admit/internal/admin"
+)
+
+type roomsCommand struct {
+	remote
+	Room string `arg:"" optional:"" help:"The room to show, with its settings."`
+}
+
+func (c *roomsCommand) Run(ctx context.Context) error {
+	if c.Room != "" {
+		return ask(ctx, &c.remote, http.MethodGet, roomPath(c.Room), nil, showRoom)
+	}
+	return ask(ctx, &c.remote, http.MethodGet, "/rooms", nil, func(list admin.List[admin.Room]) { printRooms(list.Items...) })
+}
+
+func printRooms(rooms ...admin.Room) {
+	printTable(rooms, "There are no rooms.", "ROOM HOLDS STATE RATE WAITING ACTIVE WAIT STOCK OVERRIDDEN", func(r admin.Room) []any {
+		rate, active, stock := r.Settings.Rate.String(), strconv.Itoa(r.Active), ""
+		if r.Adapted != nil {
+			rate = fmt.Sprintf("%.3g%% of %s", 100*r.Adapted.Factor, rate)
+		}
+		if r.Settings.MaxActive > 0 {
+			active += "/" + strconv.Itoa(r.Settings.MaxActive)
+		}
+		if r.Stock != nil {
+			stock = strconv.Itoa(*r.Stock)
+		}
+		return []any{r.Name, r.Kind, r.State, rate, r.Waiting, active, span(r.WaitSeconds), stock, overridden(r.Layers)}
+	})
+}
+
+func showRoom(room admin.Room) {
+	printRooms(room)
+	printSettings(room.Settings, room.Layers)
+}
+
+// inRoom is the start of each command that acts on one room.
+type inRoom struct {
+	remote
+	Room string `arg:"" help:"The room."`
+}
+
+// switchCommand is each of the commands that flip one setting.
+type switchCommand struct{ inRoom }
+
+var switches = map[string]map[string]bool{
+	"pause": {"paused": true}, "resume": {"paused": false},
+	"close": {"closed": true}, "reopen": {"closed": false},
+}
+
+func (c *switchCommand) Run(ctx context.Context, command *kong.Context) error {
+	return ask(ctx, &c.remote, http.MethodPatch, roomPath(c.Room), switches[command.Selected().Name], func(r admin.Room) { printRooms(r) })
+}
+
+type resetCommand struct {
+	inRoom
+	Yes bool `help:"Confirm it: a reset cannot be undone."`
+}
+
+func (c *resetCommand) Run(ctx context.Context) error {
+	if !c.Yes {
+		return fmt.Errorf("a reset deletes every ticket of %s, waiting jobs too, and cannot be undone; add --yes to go on", c.Room)
+	}
+	return ask(ctx, &c.remote, http.MethodPost, roomPath(c.Room)+"/reset", nil, func(r admin.Room) { printRooms(r) })
+}
+
+type ticketCommand struct {
+	inRoom
+	Code string `arg:"" help:"Such as 3F9A-07C2-B41E."`
+}
+
+func (c *ticketCommand) Run(ctx context.Context) error {
+	return ask(ctx, &c.remote, http.MethodGet, roomPath(c.Room)+"/tickets/"+url.PathEscape(c.Code), nil, func(t admin.Ticket) {
+		rows := [][]any{
+			{"code", t.Code}, {"state", t.State}, {"reason", t.Reason}, {"position", optional(t.Position)}, {"wait", span(t.WaitSeconds)},
+			{"subject", t.Subject}, {"lane", t.Lane}, {"joined", t.JoinedAt}, {"admitted", t.AdmittedAt}, {"ended", t.EndedAt},
+		}
+		if t.Error != nil {
+			rows = append(rows, []any{"error", failure(t)})
+		}
+		if t.Callback != nil {
+			rows = append(rows, []any{"callback", t.Callback.State + " " + t.Callback.LastError})
+		}
+		printRows(rows...)
+	})
+}
+
+func failure(t admin.Ticket) string {
+	switch {
+	case t.Error == nil:
+		return ""
+	case t.Error.OutcomeUnknown:
+		return t.Error.Message + " (outcome unknown)"
+	}
+	return t.Error.Message
+}
+
+type failuresCommand struct {
+	inRoom
+	latest
+}
+
+func (c *failuresCommand) Run(ctx context.Context) error {
+	return ask(ctx, &c.remote, http.MethodGet, roomPath(c.Room)+"/failures?"+c.query().Encode(), nil, func(list admin.List[admin.Ticket]) {
+		printTable(list.Items, "No job has failed.", "ENDED TICKET SUBJECT ATTEMPTS ERROR", func(t admin.Ticket) []any {
+			return []any{t.EndedAt, t.Code, t.Subject, t.Attempts, failure(t)}
+		})
+	})
+}
+
+type exportCommand struct {
+	inRoom
+	From string `placeholder:"TIME" help:"Such as 2027-03-05T10:00+08:00; seven days ago by default."`
+	To   string `placeholder:"TIME" help:"Now by default."`
+}
+
+func (c *exportCommand) Run(ctx context.Context) error {
+	text, err := c.do(ctx, http.MethodGet, roomPath(c.Room)+"/history.csv?"+url.Values{"from": {c.From}, "to": {c.To}}.Encode(), nil)
+	if err == nil {
+		_, err = os.Stdout.Write(text)
+	}
+	return err
+}

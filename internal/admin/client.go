@@ -1,0 +1,58 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"admit/client"
+)
+
+// Client calls the admin API.
+type Client struct {
+	// URL is where the admin listener is, such as http://127.0.0.1:8081.
+	URL   string
+	Token string
+	// Actor names the caller in the audit log.
+	Actor string
+}
+
+// A redirect would turn a change into a read, which then looks like success.
+var httpClient = &http.Client{
+	Timeout:       30 * time.Second,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// Do sends body as JSON, unless it is nil, and returns the reply's body. A refusal is a *client.Problem.
+func (c Client) Do(ctx context.Context, method, path string, body any) ([]byte, error) {
+	var sent bytes.Buffer
+	if body != nil {
+		if err := json.NewEncoder(&sent).Encode(body); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.URL, "/")+path, &sent)
+	if err != nil {
+		return nil, err
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + c.Token}, "Content-Type": {"application/json"}, ActorHeader: {c.Actor}}
+	response, err := httpClient.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the admin listener: %w", err)
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode == http.StatusOK {
+		return reply, err
+	}
+	refusal := new(client.Problem)
+	if json.Unmarshal(reply, refusal) != nil || refusal.Status == 0 {
+		return nil, fmt.Errorf("%s answered %s; is that admit's admin listener?", request.URL.Redacted(), response.Status)
+	}
+	return nil, refusal
+}

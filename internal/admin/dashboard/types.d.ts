@@ -1,0 +1,102 @@
+// The admin API's replies, as far as the dashboard reads them.
+
+declare const uPlot: any;
+
+interface Page {
+  element: HTMLElement;
+  refresh(): Promise<void>;
+  close?(): void;
+}
+
+interface List<T> {
+  items: T[];
+  total: number;
+}
+
+interface Subject {
+  name: string;
+  settings: Record<string, any>;
+  retired?: boolean;
+  overridden?: Record<string, { file: unknown; now: unknown }>;
+  adapted?: { factor: number; reason: string };
+}
+
+interface Room extends Subject {
+  kind: "jobs" | "visitors";
+  state: string;
+  waiting: number;
+  away: number;
+  active: number;
+  wait_seconds?: number;
+  stock?: number;
+  breaker?: string;
+  rate_per_second: number;
+  totals: Record<"joined" | "refused" | "admitted" | "done" | "failed" | "cancelled" | "expired", number>;
+}
+
+type Counts = Record<"allowed" | "refused" | "shadowed" | "degraded", number>;
+
+interface Limit extends Subject {
+  rule_names: string[];
+  total: Counts;
+  recent: Counts;
+  quotas: Usage[] | null;
+  heaviest: { key: string; value: string; calls: number }[] | null;
+}
+
+interface Usage {
+  rule: string;
+  limit: number;
+  used: number;
+  remaining: number;
+  reset_seconds: number;
+  blocked?: boolean;
+  exempt?: boolean;
+}
+
+interface Ticket {
+  code: string;
+  state: string;
+  position?: number;
+  wait_seconds?: number;
+  reason?: string;
+  subject?: string;
+  lane?: string;
+  attempts?: number;
+  error?: { message: string; outcome_unknown: boolean };
+  callback?: { state: string; last_error?: string };
+  joined_at: string;
+  admitted_at?: string;
+  ended_at?: string;
+}
+
+interface FailedCallback {
+  id: string;
+  room: string;
+  ticket: string;
+  type: string;
+  host: string;
+  attempts: number;
+  last_error: string;
+  failed_at: string;
+}
+
+interface AuditEvent {
+  time: string;
+  actor: string;
+  action: string;
+  kind?: string;
+  name?: string;
+  detail?: string;
+}
+
+interface Alert {
+  name: string;
+  severity: string;
+  kind?: string;
+  subject?: string;
+  text: string;
+  since: string;
+}
+
+type Sample = { time: string } & Record<string, number>;
