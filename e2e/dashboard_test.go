@@ -135,7 +135,7 @@ func dashboardRunsALimit(t *testing.T, tab *browsertest.Tab) {
 	d.WaitText("2 of 2")
 	d.press("Clear usage")
 	d.WaitText("0 of 2")
-	d.fill("ip", "7/h")
+	d.fill("Per ip", "7/h")
 	d.press("Apply")
 	d.WaitText(`"rate":"7/h"`)
 	d.press("Override…")

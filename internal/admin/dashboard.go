@@ -7,8 +7,10 @@ import (
 	"strings"
 )
 
+// Assets holds the dashboard's files, and under dashboard/uplot its chart library.
+//
 //go:embed dashboard/*.html dashboard/*.js dashboard/*.css dashboard/*.svg dashboard/uplot
-var dashboard embed.FS
+var Assets embed.FS
 
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
@@ -27,11 +29,11 @@ func withDashboard(next http.Handler) http.Handler {
 		if name == "" {
 			name = "dashboard/index.html"
 		}
-		if file, err := fs.Stat(dashboard, name); err != nil || file.IsDir() || r.Method != http.MethodGet && r.Method != http.MethodHead {
+		if file, err := fs.Stat(Assets, name); err != nil || file.IsDir() || r.Method != http.MethodGet && r.Method != http.MethodHead {
 			next.ServeHTTP(w, r)
 			return
 		}
 		h.Set("Cache-Control", "no-cache")
-		http.ServeFileFS(w, r, dashboard, name)
+		http.ServeFileFS(w, r, Assets, name)
 	})
 }

@@ -167,8 +167,10 @@ func ParseTime(text string) (time.Time, error) {
 	text = strings.ToUpper(tidy(text))
 	text = strings.ReplaceAll(strings.Replace(text, " ", "T", 1), " ", "")
 	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if t, err := time.Parse(layout+"Z07:00", text); err == nil {
-			return t, nil
+		for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+			if t, err := time.Parse(layout+zone, text); err == nil {
+				return t, nil
+			}
 		}
 		if _, err := time.Parse(layout, text); err == nil {
 			return time.Time{}, errors.New("has no time zone; add Z for UTC, or an offset such as +08:00")

@@ -48,7 +48,8 @@ func readYAML(text []byte) (*node, *Mistake) {
 	if len(text) > maxFileSize {
 		return nil, &Mistake{Text: fmt.Sprintf("the file is over %v; is it the right one?", Size(maxFileSize))}
 	}
-	source := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(text), "\ufeff"))
+	// Text copied from a web page has no-break spaces where its author typed plain ones.
+	source := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(strings.TrimPrefix(string(text), "\ufeff"))
 	if !utf8.ValidString(source) || strings.ContainsRune(source, 0) {
 		return nil, &Mistake{Text: "the file is not UTF-8 text; save it as UTF-8"}
 	}
@@ -70,6 +71,10 @@ func readYAML(text []byte) (*node, *Mistake) {
 			return nil, mistakeAt(doc.Body.GetToken(), "a second document starts here; remove the --- line above it")
 		}
 		root = reader.read(doc.Body, 0)
+	}
+	if root.shape == blank && reader.mistake == nil {
+		// More likely cut short than meant, and a reload of it would retire every room.
+		return nil, &Mistake{Text: "the file is empty; add rooms or limits, or write {} to have none"}
 	}
 	return root, reader.mistake
 }

@@ -4,6 +4,7 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
+import { clock, short } from "./format.js";
 import { card } from "./parts.js";
 
 /**
@@ -55,8 +56,13 @@ function colour(name) {
 function plot(element, lines) {
   const axis = { stroke: colour("soft"), font: "11px system-ui, sans-serif", ticks: { show: false }, grid: { stroke: colour("line"), width: 1 } };
   /** @type {(line: Line) => object} */
-  const side = (line) => ({ ...axis, size: 54, gap: 2, values: (/** @type {any} */ _, /** @type {number[]} */ ticks) => ticks.map(line.format) });
-  const fromZero = { range: (/** @type {any} */ _, /** @type {number} */ _min, /** @type {number} */ max) => [0, max > 0 ? max * 1.1 : 1] };
+  const side = (line) => ({
+    ...axis,
+    size: 50,
+    // A count of people has no halves.
+    values: (/** @type {any} */ _, /** @type {number[]} */ ticks) => ticks.map((tick) => (line.format === short && tick % 1 ? "" : line.format(tick))),
+  });
+  const fromZero = { range: (/** @type {any} */ _, /** @type {number} */ _min, /** @type {number} */ max) => [0, max > 0 ? max * 1.15 : 1] };
   const second = lines.find((line) => line.right);
   const series = lines.map((line, i) => ({
     label: line.label,
@@ -73,12 +79,14 @@ function plot(element, lines) {
   const options = {
     width: element.clientWidth,
     height,
+    padding: [10, second ? 0 : 14, 0, 0],
+    legend: { markers: { dash: (/** @type {any} */ _, /** @type {number} */ n) => (lines[n - 1].dashed ? "dashed" : "solid") } },
     cursor: { y: false, drag: { x: false }, sync: { key: "page" } },
     scales: { y: fromZero, right: fromZero },
     axes: [{ ...axis, size: 26, space: 70, grid: { show: false }, incrs: [60, 120, 300, 600, 900, 1800, 3600, 7200, 14_400, 21_600, 43_200], values: "{HH}:{mm}" }, side(lines[0])],
-    series: [{ label: "At", class: "time", value: "{HH}:{mm}:{ss}" }, ...series],
+    series: [{ label: "Time", class: "time", value: (/** @type {any} */ _, /** @type {number?} */ time) => (time == null ? "" : clock(time)) }, ...series],
   };
-  if (second) options.axes.push({ ...side(second), scale: "right", side: 1, grid: { show: false } });
+  if (second) options.axes.push({ ...side(second), scale: "right", side: 1, stroke: colour(second.colour), grid: { show: false } });
   return new uPlot(options, [], element);
 }
 

@@ -27,6 +27,9 @@ export function span(seconds) {
 /** @type {(time: string) => string} */
 export const when = (time) => moment.format(new Date(time));
 
+/** @type {(seconds: number) => string} */
+export const clock = (seconds) => new Date(seconds * 1000).toTimeString().slice(0, 8);
+
 /** @type {(name: string) => string} */
 export const words = (name) => name.replaceAll("_", " ");
 

@@ -84,7 +84,7 @@ export function limitPage(name) {
     show(figures, ...tiles(limit));
     show(overrides, overridesCard(path, limit));
     show(caller.keys, ...[...new Set(rules.map((rule) => rule.key ?? ""))].map((key) => new Option(key || "none", key)));
-    controls.update(rules.map((rule, i) => [limit.rule_names[i], `${limit.rule_names[i]} ${rule.quota ? "quota" : "rate"}`, rule.quota ?? rule.rate]));
+    controls.update(rules.map((rule, i) => [rule.key === limit.rule_names[i] ? `Per ${rule.key}` : limit.rule_names[i], `${limit.rule_names[i]} ${rule.quota ? "quota" : "rate"}`, rule.quota ?? rule.rate]));
     show(heaviest, card("Heaviest callers, last minute", table(limit.heaviest, "None.", [
       ["Key", (k) => k.key, "tight"],
       ["Value", (k) => h("code", {}, k.value), "text"],

@@ -15,7 +15,7 @@ export const stateBadge = (room) => badge(room.state === "early" ? "not open yet
 
 /** @type {Record<string, import("./charts.js").Line[]>} */
 const charts = {
-  "Line": [{ label: "Waiting", value: level("waiting"), format: short, colour: "accent" }],
+  "Line length": [{ label: "Waiting", value: level("waiting"), format: short, colour: "accent" }],
   "Arrivals": [
     { label: "Joined", value: rate("joined"), format: perSecond, colour: "accent" },
     { label: "Refused", value: rate("refused"), format: perSecond, colour: "bad" },
@@ -24,8 +24,8 @@ const charts = {
     { label: "Admitted", value: rate("admitted"), format: perSecond, colour: "good" },
     { label: "Rate in force", value: level("rate"), format: perSecond, colour: "soft", dashed: true },
   ],
-  "Inside": [{ label: "Active", value: level("active"), format: short, colour: "good" }],
-  "Wait": [
+  "Inside or running": [{ label: "Active", value: level("active"), format: short, colour: "good" }],
+  "Wait of those admitted": [
     { label: "Actual", value: mean("waited_seconds", "admitted"), format: span, colour: "accent" },
     { label: "Promised", value: mean("promised_seconds", "admitted"), format: span, colour: "soft", dashed: true },
   ],
