@@ -58,7 +58,7 @@ func (f front) run(program string, args ...string) string {
 	})
 	f.await(program+" to start", func() bool {
 		response, err := http.Get("http://" + f.address + "/_admit/admit.js")
-		return err == nil && response.Body.Close() == nil && response.StatusCode == 200
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 	})
 	return "http://" + f.address
 }
@@ -125,7 +125,7 @@ func testFront(t *testing.T, launch func(*site) string) *site {
 	}
 	second.open("/assets/../checkout").expect(429, "waiting")
 	equal(t, "checkouts at the origin", len(s.requests("/checkout")), before)
-	equal(t, "a client can ask the gate", second.open("/_admit/auth", "X-Forwarded-Uri", "/assets/").StatusCode == 200, false)
+	equal(t, "a client can ask the gate", second.open("/_admit/auth", "X-Forwarded-Uri", "/assets/").StatusCode == http.StatusOK, false)
 
 	for i, want := range []int{200, 200, 429} { // each is charged once
 		got := s.stranger().send("POST", "/login", "", "X-Forwarded-For", "203.0.113."+string(rune('1'+i)))

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/puzpuzpuz/xsync/v4"
+	"golang.org/x/time/rate"
 
 	"admit/internal/api"
 	"admit/internal/bucket"
@@ -51,7 +52,8 @@ type Gate struct {
 	jobs   *api.Tickets
 	counts [len(outcomeNames)]atomic.Int64
 	// offers counts the cookies given to newcomers, to take their names in turn.
-	offers atomic.Uint32
+	offers   atomic.Uint32
+	warnings rate.Sometimes
 }
 
 // site is what a gate takes from one reading of the config file.
@@ -69,6 +71,7 @@ type site struct {
 // New returns the gate that cfg describes. It needs [Gate.Run] to keep visits alive.
 func New(cfg *config.Config, options Options) (*Gate, error) {
 	g := &Gate{Options: options, rooms: xsync.NewMap[*queue.Room, *room]()}
+	g.warnings.Interval = time.Second
 	g.jobs = &api.Tickets{Queue: g.Queue, Hub: g.Hub, View: notify.View{Claim: true, Render: api.Prefixed(config.GatePrefix + "v1")}}
 	g.own = g.ownRoutes()
 	return g, g.Reload(cfg)
@@ -115,10 +118,11 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (g *Gate) Run(ctx context.Context) error {
 	ticker := time.NewTicker(syncEvery)
 	defer ticker.Stop()
-	for ctx.Err() == nil {
+	for running := true; running; {
 		select {
 		case <-ticker.C:
-		case <-ctx.Done(): // one last round, for what the last requests have left to tell
+		case <-ctx.Done():
+			running = false // after one more round, for what the last requests have left to tell
 		}
 		g.syncRooms(context.WithoutCancel(ctx))
 	}
@@ -138,6 +142,11 @@ func (g *Gate) syncRooms(ctx context.Context) {
 		wg.Go(func() { room.sync(ctx) })
 	}
 	wg.Wait()
+}
+
+// warn logs something that any request may run into, and so only once in a while.
+func (g *Gate) warn(message string, args ...any) {
+	g.warnings.Do(func() { g.Log.Warn(message, args...) })
 }
 
 // room returns the gate's side of the room with the given name.

@@ -223,7 +223,7 @@ func (v *visitor) send(method, path, body string, headers ...string) reply {
 	return reply{v.t, response, string(must(io.ReadAll(response.Body)))}
 }
 
-func (v *visitor) getsIn() bool { return v.open("/page/").StatusCode == 200 }
+func (v *visitor) getsIn() bool { return v.open("/page/").StatusCode == http.StatusOK }
 
 // cookie returns the value of the visitor's cookie for the sale.
 func (v *visitor) cookie() string {

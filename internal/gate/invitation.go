@@ -53,7 +53,7 @@ func (room *room) readInvitation(r *request, token string, now time.Time) *invit
 		return nil
 	}
 	if _, known := room.Settings().Lanes[found.Lane]; !known && found.Lane != "" && found.Lane != config.DefaultLane {
-		room.gate.Log.Warn("a shop token names a lane that the room lacks, and gets the default", "room", room.Name, "lane", found.Lane)
+		room.gate.warn("a shop token names a lane that the room lacks, and gets the default", "room", room.Name, "lane", found.Lane)
 		found.Lane = ""
 	}
 	return &found

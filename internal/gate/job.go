@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gorilla/websocket"
+
 	"admit/internal/api"
 	"admit/internal/config"
 	"admit/internal/queue"
@@ -67,7 +69,7 @@ func (g *Gate) sendOrStore(x *exchange) error {
 		err = &queue.Refusal{Cause: queue.Busy, RetryAfter: outcome.Pause}
 	}
 	// A WebSocket cannot be stored, and a route with a fallback stores nothing.
-	if _, refused := errors.AsType[*queue.Refusal](err); !refused || x.job.Fallback != nil || r.Header["Upgrade"] != nil {
+	if _, refused := errors.AsType[*queue.Refusal](err); !refused || x.job.Fallback != nil || websocket.IsWebSocketUpgrade(r.Request) {
 		return err
 	}
 	if err := fillJob(x, join.Job); err != nil {

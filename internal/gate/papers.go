@@ -83,15 +83,15 @@ func (room *room) examineOffers(r *request, p *papers, now time.Time) {
 			room.examine(r, p, name, value, now)
 			continue
 		}
-		ticket := room.readPlace(value).ticket
+		ticket, current := room.readPlace(value).ticket, true
 		if visit := room.visitOf(value, now); visit != nil {
-			ticket = visit.ticket
+			ticket, current = visit.ticket, now.Before(visit.Expires) && visit.ended.Load() == 0
 		}
 		if ticket == uuid.Nil {
 			continue // it may be another room's
 		}
 		p.spare = append(p.spare, name)
-		if ticket != p.ticket() {
+		if current && ticket != p.ticket() { // an old pass has no say over its ticket
 			room.endSoon(ticket)
 		}
 	}

@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"context"
 	"crypto/sha1"
 	"crypto/sha256"
 	"fmt"
@@ -29,7 +30,7 @@ func TestABadPassGetsNowhere(t *testing.T) {
 		"another room's": s.stranger().open("/other").Cookies()[0].Value,
 	} {
 		for _, header := range [][]string{{"Cookie", "admit_sale=" + token}, {"Cookie", "admit-3=" + token}, {"Authorization", "Bearer " + token}} {
-			if got := s.stranger().open("/page/", header...); got.StatusCode != 429 {
+			if got := s.stranger().open("/page/", header...); got.StatusCode != http.StatusTooManyRequests {
 				t.Errorf("a %s pass in %s got %d", name, header[0], got.StatusCode)
 			}
 		}
@@ -37,6 +38,21 @@ func TestABadPassGetsNowhere(t *testing.T) {
 	s.stranger().open("/page/", "Cookie", "a=b; admit_sale="+good).expect(200, "")
 	keys := decode[pass.JWKS](s.stranger().open("/_admit/jwks.json"))
 	must(keys.Verify(good, "sale", now))
+}
+
+func TestAnExpiredPassHasNoSayOverItsTicket(t *testing.T) {
+	s := start(t, sale("max_active: 1"))
+	victim, now := s.inside(), time.Now()
+	claims := must(s.queue.Passes().Verify(victim.cookie(), "sale", now))
+	claims.Expires = now.Add(-time.Minute)
+	logged := must(s.queue.Passes().Sign(claims, now))
+	s.stranger().send("DELETE", "/_admit/rooms/sale/ticket", "", "Cookie", "admit_sale="+logged).expect(404, "")
+	s.stranger().open("/", "Cookie", "admit_sale="+s.inLine().cookie()+"; admit-1="+logged).expect(429, "waiting")
+	victim.open("/page/")
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	check(s.gate.Run(stopped)) // one sync
+	equal(t, "visits that have ended", s.stats().Totals.Done, 0)
 }
 
 func TestAnAppsPassEndsWithItsTicketOnEveryNode(t *testing.T) {
@@ -49,7 +65,7 @@ func TestAnAppsPassEndsWithItsTicketOnEveryNode(t *testing.T) {
 	app.at(s.api).send("DELETE", ticket.URL, "")
 	for _, n := range []*node{s.node, other, s.addNode()} {
 		s.await("the pass to be revoked", func() bool {
-			return app.at(n.url).send("POST", "/page/", "", "Admit-Pass", ticket.Pass).StatusCode == 429
+			return app.at(n.url).send("POST", "/page/", "", "Admit-Pass", ticket.Pass).StatusCode == http.StatusTooManyRequests
 		})
 	}
 }

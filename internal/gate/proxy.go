@@ -42,6 +42,11 @@ func (g *Gate) newProxy(s *site, transport *http.Transport, aim func(out *http.R
 			p.Out.URL.RawQuery = p.In.URL.RawQuery // the proxy drops what Go cannot parse, but the origin may
 			forward(p.Out.Header, p.In, s)
 			preventReplay(p.Out.Header)
+			// Any other upgrade, such as h2c, would be a tunnel for requests that no route sees.
+			if p.Out.Header["Upgrade"] != nil && !strings.EqualFold(header(p.Out.Header, "Upgrade"), "websocket") {
+				delete(p.Out.Header, "Upgrade")
+				delete(p.Out.Header, "Connection")
+			}
 			aim(p.Out)
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { w.(*exchange).fail(err) },
@@ -145,7 +150,7 @@ func (x *exchange) noteStock(value string) {
 	}
 	left, err := strconv.Atoi(strings.TrimSpace(value))
 	if room == nil || err != nil || room.Settings().HoldsJobs() {
-		x.gate.Log.Warn("the origin's " + stockHeader + " was ignored; it takes a count, or room=count outside a room's routes")
+		x.gate.warn("the origin's " + stockHeader + " was ignored; it takes a count, or room=count outside a room's routes")
 		return
 	}
 	room.stock.Store(&left)
@@ -157,7 +162,7 @@ func (x *exchange) fail(err error) {
 		return // the client has left
 	}
 	x.observe(true)
-	x.gate.Log.Warn("the origin did not answer", "error", err)
+	x.gate.warn("the origin did not answer", "error", err)
 	status := http.StatusBadGateway
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 		status = http.StatusGatewayTimeout

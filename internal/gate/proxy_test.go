@@ -15,6 +15,7 @@ import (
 var forgeries = []string{
 	"X-Forwarded-For", "203.0.113.9", "X-Forwarded-Host", "evil.example", "X-Forwarded-Proto", "https", "X-Forwarded-Prefix", "/x",
 	"X_Forwarded_For", "1", "X-Real-Ip", "1", "X.Real.Ip", "1", "Forwarded", "for=1", "X-Original-Url", "/checkout", "Admit-Stock", "0",
+	"Connection", "Upgrade", "Upgrade", "h2c",
 }
 
 func TestTheOriginSeesTheRequestAsItWasSent(t *testing.T) {
@@ -143,6 +144,6 @@ func TestForwardAuth(t *testing.T) {
 	out.open("/_admit/refusal", "Admit-Refusal", "e30.forged").expect(400, "")
 
 	ask(in, "X-Forwarded-Uri", "/thanks").expect(200, "")
-	s.await("the next turn", func() bool { return ask(out, "X-Forwarded-Uri", "/").StatusCode == 200 })
+	s.await("the next turn", func() bool { return ask(out, "X-Forwarded-Uri", "/").StatusCode == http.StatusOK })
 	equal(t, "requests at the origin", len(s.seen), 0)
 }

@@ -69,7 +69,7 @@ func offer() *refusal {
 
 func redirect(location string) *refusal {
 	f := offer()
-	f.Location = location
+	f.Location, f.Page.ReturnURL = location, location
 	return f
 }
 

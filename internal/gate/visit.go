@@ -62,7 +62,9 @@ func (room *room) isOn(ctx context.Context, v *visit, now time.Time) bool {
 	if v.ended.Load() != 0 || !now.Before(v.Expires) {
 		return false
 	}
-	if now.UnixNano() >= v.until.Load() && !room.confirm(ctx, v, now) {
+	// Near the slot's end, the next sync could come too late to renew it.
+	margin := min(room.Settings().Session.Std()/2, 4*syncEvery)
+	if now.Add(margin).UnixNano() >= v.until.Load() && !room.confirm(ctx, v, now) {
 		return false
 	}
 	v.seen.Store(now.UnixNano())
@@ -121,14 +123,14 @@ func (room *room) expiry(began, now time.Time) time.Time {
 	return pass.Expiry(now, began, session, settings.MaxVisit.Std()).Add(time.Second - 1).Truncate(time.Second)
 }
 
-// renewed returns the pass that a visitor should hold from now on: the same, unless it could expire before their slot does.
-func (room *room) renewed(v *visit, now time.Time) *visit {
+// renewed returns the pass that a visitor should hold from now on: the same, unless it has less than need left.
+func (room *room) renewed(v *visit, need time.Duration, now time.Time) *visit {
 	newest := v
 	if successor := v.successor.Load(); successor != nil {
 		newest = successor
 	}
 	began := v.began.Load()
-	if newest.Expires.Sub(now) >= min(room.Settings().Session.Std(), pass.KeyPeriod/2) || !room.expiry(time.Unix(0, began), now).After(newest.Expires) {
+	if newest.Expires.Sub(now) >= min(need, pass.KeyPeriod/2) || !room.expiry(time.Unix(0, began), now).After(newest.Expires) {
 		return newest
 	}
 	next, err := room.sign(v.ticket, time.Unix(0, began), now)

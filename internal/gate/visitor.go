@@ -45,7 +45,12 @@ func (room *room) admit(r *request, v *verdict, finish bool) {
 // welcome lets in the holder of a pass, and renews it if that is due.
 func (room *room) welcome(r *request, v *verdict, p *papers, now time.Time) {
 	v.outcome, v.room, v.visit = admitted, room, p.visit
-	switch newest := room.renewed(p.visit, now); {
+	// A cookie must outlast the slot. An app has been told to renew its pass half way, and is given that long.
+	need := room.Settings().Session.Std()
+	if p.cookie == "" {
+		need /= 2
+	}
+	switch newest := room.renewed(p.visit, need, now); {
 	case newest == p.visit && !isOffer(p.cookie):
 	case p.cookie == "":
 		v.headers().Set(passHeader, newest.token)
@@ -172,7 +177,7 @@ func (room *room) turnAway(v *verdict, err error) {
 	case guarded && guard.Status == http.StatusTooManyRequests:
 		v.refuse(limited, &refusal{Problem: guard, Page: page.Status{State: page.Limited}})
 	case !ok:
-		room.gate.Log.Debug("a visitor could not be given a ticket", "room", room.Name, "error", err)
+		room.gate.warn("a visitor could not be given a ticket", "room", room.Name, "error", err)
 		v.refuse(failed, unavailable())
 	default:
 		v.refuse(held, shut(refused, room.Settings().Message))

@@ -46,8 +46,9 @@ func TestTheAbsentCostNoSlot(t *testing.T) {
 }
 
 func TestASleeperGoesNextButUnderTheCap(t *testing.T) {
-	s := start(t, sale("max_active: 1, claim_within: 500ms"))
+	s := start(t, sale("max_active: 1"))
 	first, sleeper, awake := s.inside(), s.inLine(), s.inLine()
+	s.set(`{"claim_within": "500ms"}`)
 	first.open("/thanks")
 	s.await("the turn to pass the sleeper by", awake.getsIn)
 	late := s.inLine()
