@@ -56,8 +56,11 @@ func (c *Client) RequireLimit(limit Limit, next http.Handler) http.Handler {
 			}
 		case limit.FailOpen && away(err):
 			next.ServeHTTP(w, r)
-		case answered && (problem.Status == http.StatusTooManyRequests || problem.Status == http.StatusBadRequest):
+		case answered && problem.Status == http.StatusTooManyRequests:
 			refuse(w, problem)
+		case answered && (problem.Status == http.StatusBadRequest || problem.Status == http.StatusRequestEntityTooLarge):
+			// The request gave a key no value, or one that is too long.
+			refuse(w, &Problem{Type: "about:blank", Title: "Bad Request", Status: http.StatusBadRequest, Detail: problem.Detail})
 		default:
 			unavailable(w, r, err)
 		}

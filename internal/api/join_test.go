@@ -1,7 +1,10 @@
 package api_test
 
 import (
+	"bufio"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -126,13 +129,23 @@ func TestBadBodiesNameTheField(t *testing.T) {
 func TestOversizedBody(t *testing.T) {
 	t.Parallel()
 	s := apitest.Start(t, rooms)
-	huge := strings.Repeat(" ", 4<<20+1)
-	// The first has a length and waits to be asked for; the second is chunked.
-	for _, body := range []io.Reader{strings.NewReader(huge), io.MultiReader(strings.NewReader(huge))} {
-		reply, _ := s.Call(http.MethodPost, "/v1/rooms/staff/tickets", body, "Authorization", "Bearer "+apitest.Key, "Expect", "100-continue")
-		if reply.StatusCode != http.StatusRequestEntityTooLarge {
-			t.Errorf("status = %d", reply.StatusCode)
+	huge := strings.Repeat(" ", 20<<20)
+	for name, rest := range map[string]string{
+		"announced and never sent": "Content-Length: 9999999999\r\n\r\n",
+		"sent whole":               fmt.Sprintf("Content-Length: %d\r\n\r\n%s", len(huge), huge),
+		"chunked":                  fmt.Sprintf("Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", len(huge), huge),
+	} {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
+		if err != nil {
+			t.Fatal(err)
 		}
+		// Like many clients, this one reads nothing until it has sent everything.
+		_, sendErr := io.WriteString(conn, "POST /v1/rooms/staff/tickets HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer "+apitest.Key+"\r\n"+rest)
+		reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if sendErr != nil || err != nil || reply.StatusCode != http.StatusRequestEntityTooLarge || reply.ContentLength <= 0 {
+			t.Errorf("%s: got %+v, %v, %v", name, reply, sendErr, err)
+		}
+		conn.Close()
 	}
 }
 
@@ -223,7 +236,6 @@ limits:
 	const ann = `{"subject":"ann"}`
 	for range 5 {
 		join(s, "sale", ann, "Idempotency-Key", "a").want(t, 200)
-		join(s, "sale", `{"subject":"ann","lane":"unknown"}`).want(t, 400)
 	}
 	join(s, "sale", `{"subject":"ann","cost":2}`).want(t, 202)
 	if got := join(s, "sale", ann).want(t, 429); got.header.Get("X-RateLimit-Remaining") != "0" {

@@ -98,12 +98,5 @@ var refusals = map[queue.Cause]struct {
 // refusalProblem has the shape of a limit's refusal, so that a caller needs one way to handle both.
 func refusalProblem(r *queue.Refusal) *client.Problem {
 	known := refusals[r.Cause]
-	return &client.Problem{
-		Type:              "https://iana.org/assignments/http-problem-types#quota-exceeded",
-		Title:             "Quota exceeded",
-		Status:            http.StatusTooManyRequests,
-		Detail:            known.detail,
-		ViolatedPolicies:  []string{string(r.Cause)},
-		RetryAfterSeconds: math.Ceil(cmp.Or(r.RetryAfter, known.retry).Seconds()*1000) / 1000,
-	}
+	return tooMany(string(r.Cause), known.detail, cmp.Or(r.RetryAfter, known.retry))
 }

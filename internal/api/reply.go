@@ -3,10 +3,13 @@ package api
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 	"log/slog"
 	"net/http"
 	"strconv"
 	"sync"
+	"time"
 )
 
 // Header values that every reply shares. net/http only reads them, and an append copies them.
@@ -17,6 +20,7 @@ var (
 )
 
 // unbuffered is the size above which net/http no longer works out Content-Length by itself.
+// Nor does it for a problem that is flushed early.
 const unbuffered = 2048
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
@@ -32,8 +36,23 @@ func recycle(buffer *bytes.Buffer) {
 type Handler func(http.ResponseWriter, *http.Request) error
 
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := h(w, r); err != nil {
+	switch err := h(w, r); {
+	case err == nil:
+	case r.ContentLength >= 0 && r.ContentLength <= maxBody:
 		WriteProblem(w, err)
+	default:
+		refuseLongBody(w, r, err)
+	}
+}
+
+// refuseLongBody answers at once, and then takes in the rest of the body for a moment. Many clients
+// read nothing until they have sent it all, and would see only a reset connection.
+func refuseLongBody(w http.ResponseWriter, r *http.Request, err error) {
+	control := http.NewResponseController(w)
+	duplex := control.EnableFullDuplex()
+	WriteProblem(w, err)
+	if errors.Join(duplex, control.Flush(), control.SetReadDeadline(time.Now().Add(10*time.Second))) == nil {
+		_, _ = io.CopyN(io.Discard, r.Body, 64<<20)
 	}
 }
 
@@ -60,7 +79,7 @@ func write(w http.ResponseWriter, status int, contentType []string, v any) {
 	if h["Cache-Control"] == nil {
 		h["Cache-Control"] = noStore
 	}
-	if body.Len() > unbuffered {
+	if body.Len() > unbuffered || status >= http.StatusBadRequest {
 		h.Set("Content-Length", strconv.Itoa(body.Len()))
 	}
 	w.WriteHeader(status)

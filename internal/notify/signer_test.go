@@ -24,7 +24,7 @@ func TestSignerSignsWithEachSecret(t *testing.T) {
 }
 
 func TestBadSecretsAreRefusedUnquoted(t *testing.T) {
-	for _, secrets := range []string{"", " , ", "whsec_", "whsec_c2hvcnQ=", "whsec_not*base64", vectorSecret[6:], vectorSecret + " hunter2"} {
+	for _, secrets := range []string{"", " , ", "whsec_", "whsec_c2hvcnQ=", "whsec_not*valid", vectorSecret[6:], vectorSecret + " hunter2"} {
 		_, err := notify.NewSigner(secrets)
 		if err == nil || len(secrets) > 6 && strings.Contains(err.Error(), secrets[len(secrets)-6:]) {
 			t.Errorf("%q: got %v", secrets, err)
