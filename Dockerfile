@@ -13,9 +13,10 @@ FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /src/bin/admit /src/bin/worker /usr/local/bin/
 COPY LICENSE /
+# admit serve reads admit.yaml from here.
+WORKDIR /etc/admit
 USER 65532:65532
 ENV PATH=/usr/local/bin \
-    ADMIT_CONFIG=/etc/admit/admit.yaml \
     ADMIT_LISTEN=0.0.0.0:8080 \
     ADMIT_ADMIN_LISTEN=0.0.0.0:8081 \
     ADMIT_GATE_LISTEN=0.0.0.0:8000

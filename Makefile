@@ -11,7 +11,7 @@ build:
 
 run: build
 	@scripts/setup redis
-	go run ./examples/demo
+	CGO_ENABLED=0 go run -trimpath ./examples/demo
 
 test:
 	@scripts/setup cc redis nginx caddy chromium php ab prometheus promtool

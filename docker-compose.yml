@@ -14,9 +14,6 @@ x-service: &service
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   extra_hosts: ["host.docker.internal:host-gateway"]
-  volumes:
-    # The folder, not the file, so that a reload sees a file that an editor has replaced.
-    - ${ADMIT_CONFIG_DIR:-./deploy/compose}:/etc/admit:ro
   depends_on:
     redis: {condition: service_healthy}
   healthcheck:
@@ -33,6 +30,9 @@ services:
       <<: *environment
       ADMIT_API_KEY: ${ADMIT_API_KEY:?set it in .env, see docs/deploy.md}
       ADMIT_ADMIN_TOKEN: ${ADMIT_ADMIN_TOKEN:?set it in .env, see docs/deploy.md}
+    volumes:
+      # The folder, not the file, so that a reload sees a file that an editor has replaced.
+      - ${ADMIT_CONFIG_DIR:-./deploy/compose}:/etc/admit:ro
     ports:
       - 127.0.0.1:8000:8000 # the gate, if the config has one
       - 127.0.0.1:8080:8080 # the API

@@ -96,11 +96,6 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
-          volumeMounts:
-            - {name: config, mountPath: /etc/admit, readOnly: true}
-      volumes:
-        - name: config
-          configMap: {name: admit}
 ---
 # The admin port is left out: reach it with kubectl port-forward.
 apiVersion: v1
