@@ -52,6 +52,20 @@ func TestInABrowser(t *testing.T) {
 		waitThenShop(s, browser.Stranger(t), hasSocket(s))
 	})
 
+	for name, launch := range map[string]func(*site) string{"the proxy": func(s *site) string { return s.url }, "nginx": nginx, "Caddy": caddy} {
+		t.Run("the first page claims the turn through "+name, func(t *testing.T) {
+			s := start(t, sale("max_active: 1"))
+			tab := browser.Stranger(t)
+			tab.Open(launch(s)) // all that this page loads is bypassed
+			tab.WaitText("The Dome lamp")
+			s.await("the pass to come back", func() bool {
+				browsertest.Eval[bool](tab, `fetch("/assets/probe").then((reply) => reply.ok)`)
+				probes := s.requests("/assets/probe")
+				return strings.Contains(probes[len(probes)-1].Header.Get("Cookie"), "admit_sale=")
+			})
+		})
+	}
+
 	t.Run("with the socket cut", func(t *testing.T) {
 		s := start(t, sale("max_active: 1, claim_within: 1m"))
 		var cut atomic.Bool

@@ -81,8 +81,8 @@ func (v *verdict) headers() http.Header {
 // decorate adds the verdict's part to the headers of an answer. The origin's own limit fields stay as they are.
 func (v *verdict) decorate(h http.Header) {
 	for name, values := range v.header {
-		if h[name] == nil {
-			h[name] = values
+		if h[name] == nil || name == "Link" {
+			h[name] = append(h[name], values...)
 		}
 	}
 	if len(v.cookies) > 0 {

@@ -88,19 +88,24 @@ func caddy(s *site) string {
 }
 
 func TestBehindNginx(t *testing.T) {
-	s := testFront(t, nginx)
+	s := testFront(t, true, nginx)
 	s.stranger().open("/private").expect(403, "").contains("nginx")
 }
 
-func TestBehindCaddy(t *testing.T) { testFront(t, caddy) }
+func TestBehindCaddy(t *testing.T) { testFront(t, true, caddy) }
 
-func testFront(t *testing.T, launch func(*site) string) *site {
+// testFront tries a proxy. marksCookies says that it can add no-store where it adds a cookie.
+func testFront(t *testing.T, marksCookies bool, launch func(*site) string) *site {
 	s := start(t, forwardAuth("max_active: 1"))
 	s.url = launch(s)
 
 	first := s.visitor()
-	for range 3 {
-		equal(t, "status", first.open("/page/").contains("origin").StatusCode, 200)
+	for i := range 3 {
+		got := first.open("/page/").contains("origin")
+		equal(t, "a Link after the turn is claimed", i > 0 && got.Header["Link"] != nil, false)
+		if got.Header["Set-Cookie"] != nil && marksCookies {
+			got.expect(200, "")
+		}
 	}
 	equal(t, "the pass has reached its cookie", first.cookie() != "", true)
 	equal(t, "a form's body", first.send("POST", "/page/", " form").expect(200, "").text, "origin form")

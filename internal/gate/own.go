@@ -26,6 +26,7 @@ func (g *Gate) ownRoutes() http.Handler {
 	get(enterPath, g.enter)
 	get(page.LogoPath, g.logo)
 	get(prefix+"jwks.json", api.JWKS(g.Queue))
+	get(prefix+"rooms/{room}/claim", g.inRoom((*room).claim))
 	get(prefix+"rooms/{room}/draw", g.inRoom((*room).showDraw))
 	get(prefix+"rooms/{room}/draw/scores", g.inRoom((*room).showScores))
 	get(prefix+"rooms/{room}/ticket/ws", g.ownTicket((*api.Tickets).Socket))
@@ -79,6 +80,19 @@ func (g *Gate) inRoom(handle func(*room, http.ResponseWriter, *request) error) a
 		neverStore(w.Header())
 		return handle(room, w, &r)
 	}
+}
+
+// claim takes up or renews the visit of a request's pass, as a request to the shop would.
+func (room *room) claim(w http.ResponseWriter, r *request) error {
+	now := room.gate.Queue.Now()
+	if p := room.papers(r, now); p.visit != nil {
+		var v verdict
+		room.welcome(r, &v, &p, now)
+		p.dropSpare(r, &v)
+		v.decorate(w.Header())
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
 }
 
 // pageTicket is what the waiting page follows: a ticket, and the words for it.

@@ -104,3 +104,9 @@ func (p *papers) keep(r *request, v *verdict, room *room, value string, life tim
 		p.spare = append(p.spare, p.cookie)
 	}
 }
+
+func (p *papers) dropSpare(r *request, v *verdict) {
+	for _, name := range p.spare {
+		v.setCookie(r, name, "", 0)
+	}
+}

@@ -33,9 +33,7 @@ func (room *room) admit(r *request, v *verdict, finish bool) {
 	default:
 		room.greet(r, v, &p, now)
 	}
-	for _, name := range p.spare {
-		v.setCookie(r, name, "", 0)
-	}
+	p.dropSpare(r, v)
 	if observing && v.refusal != nil {
 		v.outcome, v.refusal, v.room, v.visit = observed, nil, room, nil
 	}
@@ -166,6 +164,10 @@ func (room *room) answer(r *request, v *verdict, p *papers, at place, ticket *qu
 		p.keep(r, v, room, visit.token, life)
 	} else {
 		v.setCookie(r, room.gate.nextOffer(), visit.token, life)
+		// A browser is asked to bring the pass back at once, or it would lose its slot while its owner reads the first page.
+		if r.wantsPage() {
+			v.headers().Add("Link", "<"+room.path("claim")+">; rel=preload; as=image; nopush")
+		}
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"time"
 )
 
+var plain, _ = New(Look{})
+
 // sample is a status with all that its state can show.
 func sample(state State) Status {
 	s := Status{State: state, Refresh: 5 * time.Second}
@@ -35,6 +37,11 @@ func render(t testing.TB, look Look, s Status, lang string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return rendered(t, p, s, lang)
+}
+
+func rendered(t testing.TB, p *Page, s Status, lang string) string {
+	t.Helper()
 	var out bytes.Buffer
 	if err := p.Render(&out, s, lang); err != nil {
 		t.Fatal(err)
@@ -51,7 +58,7 @@ func TestEveryStateHasASmallSelfContainedPage(t *testing.T) {
 		for _, state := range States {
 			s := sample(state)
 			s.Message = strings.Repeat("\U0001F45F", 1000)
-			got := render(t, Look{}, s, lang)
+			got := rendered(t, plain, s, lang)
 			title := Texts(lang)[string(state)+"_title"]
 			if title == "" || !strings.Contains(got, title) || len(got) > 30_000 || loads.MatchString(got) {
 				t.Errorf("%s in %s: %d bytes, title %q, loads %q", state, lang, len(got), title, loads.FindString(got))
@@ -61,9 +68,10 @@ func TestEveryStateHasASmallSelfContainedPage(t *testing.T) {
 }
 
 func TestStencilsMatchTheTemplate(t *testing.T) {
+	executed, _ := New(Look{Template: squeeze(builtin)})
 	for _, state := range States {
 		for _, s := range []Status{sample(state), {State: state, ReturnURL: "/cart", Message: `<a href="x">&`}} {
-			if render(t, Look{}, s, "zh") != render(t, Look{Template: squeeze(builtin)}, s, "zh") {
+			if rendered(t, plain, s, "zh") != rendered(t, executed, s, "zh") {
 				t.Errorf("%+v differs", s)
 			}
 		}
