@@ -129,7 +129,7 @@ func TestABadAdminCallNamesItsFaultAndChangesNothing(t *testing.T) {
 	for _, tc := range []struct{ call, body, want string }{
 		{"PATCH /v1/rooms/sale", `{"rate": 100, "stock": 5}`, "400 rate"},
 		{"PATCH /v1/rooms/sale", `{"paused": true, "stock": -1}`, "400 stock"},
-		{"PATCH /v1/rooms/sale", `{"pased": true}`, "400 pased"},
+		{"PATCH /v1/rooms/sale", `{"pause": true}`, "400 pause"},
 		{"PATCH /v1/rooms/sale", `{"rate": "1/s", "rate": "2/s"}`, "400 rate"},
 		{"PATCH /v1/rooms/sale", `{"upstream": {"url": "http://127.0.0.1:1"}}`, "400 upstream"},
 		{"PATCH /v1/rooms/sale", `[1]`, "400 "},

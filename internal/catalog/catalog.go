@@ -43,6 +43,7 @@ var scripts embed.FS
 var (
 	readScript   = store.NewScript("read", scripts)
 	commitScript = store.NewScript("commit", scripts)
+	recordScript = store.NewScript("record", scripts)
 	attendScript = store.NewScript("attend", scripts)
 )
 

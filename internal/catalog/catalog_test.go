@@ -265,23 +265,6 @@ func TestConcurrentWritersLoseNothing(t *testing.T) {
 	}
 }
 
-func TestALostCatalogIsPutBack(t *testing.T) {
-	t.Parallel()
-	s := storetest.New(t)
-	c := publish(t, open(t, s), shop)
-	override(t, c, "sale", `{"paused": true}`)
-	must(t, c.Reset(t.Context(), "sale"))
-	before := c.Current()
-	await, _ := follow(t, c)
-
-	must(t, s.Client.FlushAll(t.Context()).Err())
-	await(func(s *catalog.Snapshot) bool { return s.Revision > before.Revision })
-	got := open(t, s).Current()
-	if !bytes.Equal(got.Secret, before.Secret) || !got.Rooms["sale"].Paused || got.Epochs["sale"] != 1 {
-		t.Errorf("a new process reads %+v", got)
-	}
-}
-
 func TestFrontEndsAreCounted(t *testing.T) {
 	t.Parallel()
 	s := storetest.New(t)

@@ -95,11 +95,11 @@ func (c *Catalog) commit(ctx context.Context, revision int64, stored, wanted map
 		}
 	}
 	text, _ := json.Marshal(changed) // strings always can be
-	args := []any{revision, c.Current().Revision, logLength, text}
+	args := []any{revision, c.Current().Revision, text}
 	for _, event := range events {
 		args = append(args, event.stamped(ctx))
 	}
-	keys := []string{catalogKey, log.key(), receiptPrefix + rand.Text()}
+	keys := []string{catalogKey, log.key(), newReceipt()}
 	next.Revision, err = c.store.RunDurably(ctx, commitScript, keys, args...).Int64()
 	switch {
 	case err != nil:
@@ -110,3 +110,6 @@ func (c *Catalog) commit(ctx context.Context, revision int64, stored, wanted map
 	c.install(next)
 	return nil
 }
+
+// newReceipt names the key by which a script knows that it has been sent again.
+func newReceipt() string { return receiptPrefix + rand.Text() }

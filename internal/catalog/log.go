@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 )
 
 // Log names a list of events, of which the latest thousand are kept.
@@ -23,10 +21,7 @@ const (
 	AdaptiveLog Log = "adaptive"
 )
 
-const (
-	logLength = 1000
-	maxDetail = 2000
-)
+const maxDetail = 2000
 
 func (l Log) key() string { return logPrefix + string(l) }
 
@@ -60,12 +55,8 @@ func (e Event) stamped(ctx context.Context) []byte {
 
 // Record adds to the audit log something that was done outside the catalog.
 func (c *Catalog) Record(ctx context.Context, event Event) error {
-	_, err := c.store.Client.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
-		pipe.LPush(ctx, AuditLog.key(), event.stamped(ctx))
-		pipe.LTrim(ctx, AuditLog.key(), 0, logLength-1)
-		return nil
-	})
-	if err != nil {
+	keys := []string{AuditLog.key(), newReceipt()}
+	if err := c.store.Run(ctx, recordScript, keys, event.stamped(ctx)).Err(); err != nil {
 		return fmt.Errorf("write the audit log: %w", err)
 	}
 	return nil

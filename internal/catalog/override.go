@@ -137,4 +137,3 @@ func without(object json.RawMessage, keys ...string) json.RawMessage {
 	text, _ := json.Marshal(rest) // it has just been read as JSON
 	return text
 }
-

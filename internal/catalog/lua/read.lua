@@ -4,7 +4,7 @@
 local catalog = KEYS[1]
 local known = ARGV[1]
 
-if (redis.call('HGET', catalog, 'revision') or '0') == known then
+if (redis.call("HGET", catalog, "revision") or "0") == known then
   return false
 end
-return redis.call('HGETALL', catalog)
+return redis.call("HGETALL", catalog)
