@@ -25,7 +25,7 @@ var errNoKey = NewProblem(http.StatusUnauthorized, "", "this needs the API key, 
 
 func (s *Server) join(w http.ResponseWriter, r *http.Request) error {
 	keyed := r.Header["Authorization"] != nil
-	if keyed && !HasBearer(r, s.key) {
+	if keyed && !s.hasKey(r) {
 		return errNoKey
 	}
 	room, err := s.queue.Room(r.PathValue("room"))
@@ -43,7 +43,7 @@ func (s *Server) join(w http.ResponseWriter, r *http.Request) error {
 	}
 	var ip string
 	if room.Settings().Guard != "" {
-		ip = ClientIP(r, s.config.Load().TrustedProxies)
+		ip = s.clientIP(r)
 	}
 	t, err := s.door.Join(r.Context(), w.Header(), room, ip, join)
 	if err != nil {

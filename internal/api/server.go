@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/cors"
+	"golang.org/x/time/rate"
 
 	"admit/internal/browser"
 	"admit/internal/bucket"
@@ -31,8 +33,11 @@ type Options struct {
 
 // Server is the API listener's handler.
 type Server struct {
-	queue   *queue.Queue
-	key     string
+	queue *queue.Queue
+	key   string
+	log   *slog.Logger
+	// keyLog keeps a caller with a wrong key from filling the log.
+	keyLog  rate.Sometimes
 	door    Door
 	tickets Tickets
 	config  atomic.Pointer[config.Config]
@@ -44,7 +49,7 @@ type Server struct {
 // New returns a Server. The Hub's allowed origins are its own too.
 func New(o Options) *Server {
 	s := &Server{
-		queue: o.Queue, key: o.Key, door: Door{o.Limiter},
+		queue: o.Queue, key: o.Key, log: o.Log, keyLog: rate.Sometimes{Interval: time.Minute}, door: Door{o.Limiter},
 		tickets: Tickets{Queue: o.Queue, Hub: o.Hub, View: notify.View{Claim: true}},
 	}
 	s.config.Store(&config.Config{})
@@ -85,12 +90,22 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) needsKey(next Handler) Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if !HasBearer(r, s.key) {
+		if !s.hasKey(r) {
 			return errNoKey
 		}
 		return next(w, r)
 	}
 }
+
+func (s *Server) hasKey(r *http.Request) bool {
+	ok := HasBearer(r, s.key)
+	if !ok {
+		s.keyLog.Do(func() { s.log.Warn("a caller's API key is wrong or missing", "ip", s.clientIP(r)) })
+	}
+	return ok
+}
+
+func (s *Server) clientIP(r *http.Request) string { return ClientIP(r, s.config.Load().TrustedProxies) }
 
 // JWKS serves the keys that verify passes, to anyone.
 func JWKS(q *queue.Queue) Handler {

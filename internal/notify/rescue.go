@@ -17,6 +17,8 @@ const (
 	voucherRounds, suspectRounds = 2, 3
 	// rememberRescue outlasts asynq's own recovery of the task that was copied.
 	rememberRescue = 10 * time.Minute
+	// rescuePage keeps each look at the active tasks short for Redis.
+	rescuePage = 100
 	// trimRounds is how many rounds pass between looks for failed callbacks that are too old.
 	trimRounds = 40
 )
@@ -60,10 +62,26 @@ func (c *Callbacks) vouch(ctx context.Context) {
 // rescue copies the tasks of dead workers. It is given, and returns, how many rounds in a row
 // each active task has had no voucher. Several processes may make the same copy: it has one id.
 func (c *Callbacks) rescue(ctx context.Context, suspects map[string]int) (map[string]int, error) {
-	active, err := c.inspector.ListActiveTasks(callbackQueue, asynq.PageSize(maxInHand))
-	if err != nil {
-		return nil, err
+	unvouched := map[string]int{}
+	for page := 1; ; page++ {
+		active, err := c.inspector.ListActiveTasks(callbackQueue, asynq.PageSize(rescuePage), asynq.Page(page))
+		if err != nil {
+			return nil, err
+		}
+		orphans, err := c.withoutVoucher(ctx, active)
+		for _, task := range orphans {
+			if unvouched[task.ID] = suspects[task.ID] + 1; unvouched[task.ID] >= suspectRounds {
+				err = errors.Join(err, c.copyTask(ctx, task))
+			}
+		}
+		if err != nil || len(active) < rescuePage {
+			return unvouched, err
+		}
 	}
+}
+
+// withoutVoucher returns the tasks that have neither a voucher nor a copy.
+func (c *Callbacks) withoutVoucher(ctx context.Context, active []*asynq.TaskInfo) (orphans []*asynq.TaskInfo, err error) {
 	pipe := c.store.Client.Pipeline()
 	marks := make([][2]*redis.IntCmd, len(active))
 	for i, task := range active {
@@ -72,16 +90,12 @@ func (c *Callbacks) rescue(ctx context.Context, suspects map[string]int) (map[st
 	if _, err := pipe.Exec(ctx); err != nil {
 		return nil, err
 	}
-	unvouched := map[string]int{}
 	for i, task := range active {
-		if marks[i][0].Val()+marks[i][1].Val() > 0 {
-			continue
-		}
-		if unvouched[task.ID] = suspects[task.ID] + 1; unvouched[task.ID] >= suspectRounds {
-			err = errors.Join(err, c.copyTask(ctx, task))
+		if marks[i][0].Val()+marks[i][1].Val() == 0 {
+			orphans = append(orphans, task)
 		}
 	}
-	return unvouched, err
+	return orphans, nil
 }
 
 func (c *Callbacks) copyTask(ctx context.Context, task *asynq.TaskInfo) error {

@@ -8,14 +8,9 @@ import (
 	"io"
 	"math"
 	"net"
-	"net/http"
-	"net/url"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/gorilla/websocket"
 	"golang.org/x/time/rate"
 
@@ -32,14 +27,7 @@ const (
 // CloseNotFound is the close code of a socket whose ticket has been forgotten.
 const CloseNotFound = 4404
 
-var (
-	// ErrOrigin means that the page which opens a socket is of a site that may not.
-	ErrOrigin = errors.New("this origin is not in allowed_origins")
-	// ErrHandshake means that a request for a socket is not a WebSocket handshake.
-	ErrHandshake = errors.New("this route needs a WebSocket handshake, of version 13")
-
-	errChatter = errors.New("the client sends too much")
-)
+var errChatter = errors.New("the client sends too much")
 
 // socketPace is how long a socket waits for things.
 type socketPace struct {
@@ -53,38 +41,13 @@ type socketPace struct {
 
 var defaultPace = socketPace{15 * time.Second, 30 * time.Second, 75 * time.Second, 10 * time.Second, time.Second}
 
-var upgrader = websocket.Upgrader{
-	HandshakeTimeout: 10 * time.Second,
-	ReadBufferSize:   256,
-	WriteBufferPool:  new(sync.Pool),
-	// ServeSocket checks the origin before it reads the ticket, and its caller writes the errors.
-	CheckOrigin: func(*http.Request) bool { return true },
-	Error:       func(http.ResponseWriter, *http.Request, int, error) {},
-}
-
-// View is how a ticket is shown to its holder. The zero value shows it as it is, and claims nothing.
-type View struct {
-	// Claim makes a read take up or renew an admitted visitor's slot, and hand over the pass.
-	Claim bool
-	// Render returns what to send as JSON. It may change the ticket. It outlives the request that
-	// opened a socket, so it must not hold on to that.
-	Render func(*queue.Ticket) any
-}
-
-// Of returns what to send for a ticket.
-func (v View) Of(t *queue.Ticket) any {
-	if v.Render == nil {
-		return &t.Ticket
-	}
-	return v.Render(t)
-}
-
 // socket is one WebSocket. While idle it has one small goroutine, which listens, and a timer.
 type socket struct {
 	watcher
-	hub  *Hub
-	view View
-	conn *websocket.Conn
+	hub       *Hub
+	view      View
+	conn      *websocket.Conn
+	allowance *rate.Limiter
 
 	mu    sync.Mutex
 	timer *time.Timer
@@ -93,63 +56,6 @@ type socket struct {
 
 	told   uint64 // the gist of the last message
 	pinged time.Time
-}
-
-// AllowsOrigin reports whether allowed_origins lists a site.
-func (h *Hub) AllowsOrigin(origin string) bool {
-	return slices.ContainsFunc(h.config.Load().AllowedOrigins, func(allowed string) bool {
-		return allowed == "*" || strings.EqualFold(allowed, origin)
-	})
-}
-
-func (h *Hub) acceptsOrigin(r *http.Request) bool {
-	origin := r.Header.Get("Origin")
-	site, err := url.Parse(origin)
-	return origin == "" || err == nil && strings.EqualFold(site.Host, r.Host) || h.AllowsOrigin(origin)
-}
-
-// ServeSocket upgrades a request and returns. The socket sends the ticket at once and whenever it
-// reads differently, and closes after a final state. On an error, nothing has been written.
-func (h *Hub) ServeSocket(w http.ResponseWriter, r *http.Request, room *queue.Room, id uuid.UUID, view View) error {
-	if !websocket.IsWebSocketUpgrade(r) {
-		return ErrHandshake
-	}
-	if !h.acceptsOrigin(r) {
-		return ErrOrigin
-	}
-	s := &socket{hub: h, view: view, busy: true, pinged: time.Now()}
-	s.room, s.id = room, id
-	s.wake, s.stop = func() { go s.refresh() }, func() { go s.goAway() }
-	// Watching begins before the first read, so no change falls between them.
-	if err := h.add(&s.watcher); err != nil {
-		return err
-	}
-	first, err := room.Read(r.Context(), id, view.Claim)
-	if err != nil {
-		h.remove(&s.watcher)
-		return err
-	}
-	conn, err := upgrader.Upgrade(w, r, nil)
-	if err != nil {
-		h.remove(&s.watcher)
-		if _, refused := errors.AsType[websocket.HandshakeError](err); refused {
-			return ErrHandshake
-		}
-		return nil // the connection has been taken over, and is closed
-	}
-	h.sockets.Add(1)
-	s.mu.Lock()
-	s.conn, s.timer = conn, time.AfterFunc(h.pace.longestPause, s.refresh)
-	stopped := s.closing
-	s.mu.Unlock()
-	// The handler must return, so that net/http lets go of its buffers and its grown stack.
-	go s.listen()
-	if stopped {
-		s.sayGoodbye(websocket.CloseGoingAway)
-	} else if s.tell(first, nil) {
-		go s.catchUp()
-	}
-	return nil
 }
 
 // refresh reads the ticket and tells the client, or has the goroutine that is at it go once more.
@@ -234,28 +140,41 @@ func gist(t *queue.Ticket) uint64 {
 	})
 }
 
-// listen takes in pongs and the client's close. It is the one place where a socket ends.
-func (s *socket) listen() {
-	allowance := rate.NewLimiter(clientFrameRate, clientFrameBurst)
-	heard := func(string) error {
-		if !allowance.Allow() {
-			return errChatter
-		}
-		return s.expect(s.hub.pace.silence, false)
-	}
+// limitClient bounds what the client may send, and how long it may stay silent.
+func (s *socket) limitClient() {
+	s.allowance = rate.NewLimiter(clientFrameRate, clientFrameBurst)
 	pong := s.conn.PingHandler()
-	s.conn.SetPingHandler(func(data string) error { return errors.Join(heard(data), pong(data)) })
-	s.conn.SetPongHandler(heard)
+	s.conn.SetPingHandler(func(data string) error { return errors.Join(s.heard(data), pong(data)) })
+	s.conn.SetPongHandler(s.heard)
 	s.conn.SetReadLimit(maxClientMessage)
-	err := heard("")
-	for err == nil {
-		var message io.Reader
-		if _, message, err = s.conn.NextReader(); err == nil {
-			_, err = io.Copy(io.Discard, message)
-			err = errors.Join(err, heard(""))
+	_ = s.heard("") // a broken connection fails the first read
+}
+
+func (s *socket) heard(string) error {
+	if !s.allowance.Allow() {
+		return errChatter
+	}
+	return s.expect(s.hub.pace.silence, false)
+}
+
+// listen takes in pongs and the client's close. It is the one place where a socket ends.
+// It does little itself, to keep its stack small.
+func (s *socket) listen() {
+	for {
+		_, message, err := s.conn.NextReader()
+		if err == nil {
+			err = s.ignore(message)
+		}
+		if err != nil {
+			s.end(err)
+			return
 		}
 	}
-	s.end(err)
+}
+
+func (s *socket) ignore(message io.Reader) error {
+	_, err := io.Copy(io.Discard, message)
+	return errors.Join(err, s.heard(""))
 }
 
 func (s *socket) end(cause error) {

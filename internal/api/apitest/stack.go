@@ -71,7 +71,7 @@ func Start(t *testing.T, configText string, tune ...func(*Stack)) *Stack {
 	s.Hub = notify.NewHub(s.Queue, log)
 	s.Callbacks = notify.NewCallbacks(s.Store, s.Queue, must(notify.NewSigner(Secret)), log)
 	limiter := bucket.New(s.Store, s.Catalog, log, bucket.WithPatience(patience))
-	server := api.New(api.Options{Queue: s.Queue, Limiter: limiter, Hub: s.Hub, Key: Key})
+	server := api.New(api.Options{Queue: s.Queue, Limiter: limiter, Hub: s.Hub, Key: Key, Log: log})
 	drain := worker.New(worker.Options{
 		Queue: s.Queue, Catalog: s.Catalog, Relay: s.Callbacks.Enqueue, Log: log,
 		Spender: worker.Spender{Limiter: limiter, Catalog: s.Catalog},
