@@ -1,0 +1,100 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+const (
+	roomPath = "/v1/rooms/sale"
+	// slowLine lets one in a minute and turns nobody away, so every ticket waits and has an estimate.
+	slowLine = "rate: 1/m, max_waiting: 100000000, max_wait: 87600h, expire_after: 87600h"
+	// Nobody polls in most rows, and that must not make them absent.
+	slowVisitors = slowLine + ", absent_after: 24h"
+
+	manyTickets = 10_000
+	byEnqueue   = "asynq.Enqueue"
+)
+
+var visitorJoin = joinWith("")
+
+func roomWith(settings string) string { return "rooms: {sale: {" + settings + "}}\n" }
+
+func joinWith(body string) string {
+	return request(http.MethodPost, roomPath+"/tickets", body, withKey)
+}
+
+// jobJoin returns the join of a job whose body has the given size.
+func jobJoin(size int) string {
+	return joinWith(fmt.Sprintf(`{"request": {"method": "POST", "path": "/orders", "body": %q}}`, strings.Repeat("x", size)))
+}
+
+var visitorJoinGoals = map[metric]goal{rate: atLeastTimes(2), redisCPU: atMostTimes(0.25)}
+
+func joinRows() []row {
+	visitors, theirs := admit(roomWith(slowVisitors)), plain("api")
+	jobs := func(t *trial) *server {
+		return admit(roomWith(slowLine + ", max_bytes: 100GB, upstream: {url: " + t.startUpstream().url + "}"))(t)
+	}
+	joinRow := func(name string, ours program, join string, goals map[metric]goal) row {
+		return row{name: name, against: byEnqueue, subject: joins(ours, join), baseline: joins(theirs, join), goals: goals, alsoFar: true}
+	}
+	durable := func(r row) row {
+		r.redis, r.alsoFar = durableRedis, false
+		return r
+	}
+	jobGoals := map[metric]goal{rate: atLeastTimes(1.2)}
+	hundredBytes := joinWith(fmt.Sprintf(`{"subject":"%086d"}`, 0))
+	return []row{
+		joinRow("join/api", visitors, visitorJoin, visitorJoinGoals),
+		joinRow("job/100B", jobs, jobJoin(100), jobGoals),
+		joinRow("job/16KB", jobs, jobJoin(16<<10), jobGoals),
+		{
+			name: "poll", against: "asynq's GetTaskInfo", subject: polls(visitors), baseline: polls(theirs),
+			goals: map[metric]goal{rate: atLeastTimes(2)}, alsoFar: true,
+		},
+		{
+			name: "memory/visitor", against: "an asynq task of 100 B", once: true,
+			subject: memory(visitors, visitorJoin), baseline: memory(theirs, hundredBytes),
+			goals: map[metric]goal{redisBytes: atMostTimes(0.45)},
+		},
+		{
+			name: "memory/visitor-bare", against: "an asynq task with no payload", once: true,
+			subject: memory(visitors, visitorJoin), baseline: memory(theirs, visitorJoin),
+		},
+		durable(joinRow("durable/join", visitors, visitorJoin, nil)),
+		durable(joinRow("durable/job", jobs, jobJoin(100), nil)),
+	}
+}
+
+func joins(start program, join string) side {
+	return func(t *trial) {
+		s := start(t)
+		t.fill(s, 1, join)
+		t.timeLoad(s.addr, s.redis, []string{join}, http.StatusAccepted)
+	}
+}
+
+func polls(start program) side {
+	return func(t *trial) {
+		s := start(t)
+		t.timeLoad(s.addr, s.redis, requestsTo(http.MethodGet, t.fill(s, manyTickets, visitorJoin)), http.StatusOK)
+	}
+}
+
+const redisBytes metric = "Redis bytes each"
+
+func memory(start program, join string) side {
+	const count = 50_000
+	return func(t *trial) {
+		s := start(t)
+		stored := func() float64 {
+			return t.redisInfo(s.redis, "Memory", "used_memory") - t.redisInfo(s.redis, "Memory", "mem_clients_normal")
+		}
+		t.fill(s, warmUp, join)
+		before := stored()
+		t.fill(s, count, join)
+		t.record(redisBytes, (stored()-before)/count)
+	}
+}

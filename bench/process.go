@@ -1,0 +1,175 @@
+package main
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+
+	"admit/bench/baseline"
+)
+
+// runtimeEnv is given to admit and to every baseline alike. Whatever admit's binaries
+// tune in the Go runtime belongs here too, such as "GOGC=400".
+var runtimeEnv = []string{}
+
+var admitEnv = []string{
+	"ADMIT_API_KEY=" + baseline.Key, "ADMIT_ADMIN_TOKEN=" + adminToken,
+	"ADMIT_CALLBACK_SECRET=whsec_" + base64.StdEncoding.EncodeToString([]byte(rand.Text())), "ADMIT_LOG_LEVEL=warn",
+}
+
+const adminToken = "the-admin-token-of-the-benchmark"
+
+// server is a running program: admit, a worker or a baseline.
+type server struct {
+	// addr is its API. Only admit has the other two.
+	addr, admin, gate string
+	redis             *redisServer
+	process           *process.Process
+	stop              func()
+}
+
+// start runs a program until the trial ends, and waits until it listens on addr.
+func (t *trial) start(addr, program string, args ...string) *server {
+	command := exec.CommandContext(t.ctx, program, args...)
+	inherited := slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "ADMIT_") })
+	command.Env, command.Stderr = slices.Concat(runtimeEnv, inherited, admitEnv), os.Stderr
+	t.check(command.Start())
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		_ = command.Wait() // it has said why on standard error
+	}()
+	s := &server{addr: addr, process: &process.Process{Pid: int32(command.Process.Pid)}, stop: func() {
+		_ = command.Process.Kill()
+		<-exited
+	}}
+	t.atEnd(s.stop)
+	t.await(program, func() bool {
+		select {
+		case <-exited:
+			t.failf("%s has exited", program)
+		default:
+		}
+		conn, err := net.Dial("tcp", addr)
+		return err == nil && conn.Close() == nil
+	})
+	return s
+}
+
+// startSelf runs this program as a baseline, or as the delaying proxy.
+func (t *trial) startSelf(role string, targets ...string) *server {
+	self, err := os.Executable()
+	t.check(err)
+	addr := t.freeAddrs(1)[0]
+	return t.start(addr, self, append([]string{"as", role, addr}, targets...)...)
+}
+
+func (t *trial) startBaseline(role string, redis *redisServer) *server {
+	s := t.startSelf(role, redis.url)
+	s.redis = redis
+	return s
+}
+
+// program starts a server on a Redis of its own. Both sides of a row answer the same requests.
+type program func(*trial) *server
+
+func plain(role string) program {
+	return func(t *trial) *server { return t.startBaseline(role, t.startRedis()) }
+}
+
+func admit(config string, flags ...string) program {
+	return func(t *trial) *server { return t.startAdmit(t.startRedis(), config, flags...) }
+}
+
+func (t *trial) startAdmit(redis *redisServer, config string, flags ...string) *server {
+	addrs := t.freeAddrs(3)
+	api, gate, admin := addrs[0], addrs[1], addrs[2]
+	// The admin listener is the last to open.
+	s := t.start(admin, filepath.Join(t.bin, "admit"), append([]string{
+		"serve", "--config", t.writeFile("admit.yaml", []byte(config)), "--redis", redis.url,
+		"--listen", api, "--gate-listen", gate, "--admin-listen", admin,
+	}, flags...)...)
+	s.addr, s.gate, s.admin, s.redis = api, gate, admin, redis
+	return s
+}
+
+func (t *trial) startWorker(redis *redisServer) {
+	addr := t.freeAddrs(1)[0]
+	t.start(addr, filepath.Join(t.bin, "worker"), "--redis", redis.url, "--admin-listen", addr)
+}
+
+func (t *trial) writeFile(name string, content []byte) string {
+	path := filepath.Join(t.tempDir(), name)
+	t.check(os.WriteFile(path, content, 0o600))
+	return path
+}
+
+func (t *trial) listen() net.Listener {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	t.check(err)
+	return listener
+}
+
+func (t *trial) freeAddrs(count int) (addrs []string) {
+	for range count {
+		listener := t.listen()
+		defer listener.Close()
+		addrs = append(addrs, listener.Addr().String())
+	}
+	return addrs
+}
+
+// operate makes a call to the admin API, and decodes the answer into result unless that is nil.
+func (t *trial) operate(s *server, method, path, body string, result any) {
+	request, err := http.NewRequestWithContext(t.ctx, method, "http://"+s.admin+path, strings.NewReader(body))
+	t.check(err)
+	request.Header.Set("Authorization", "Bearer "+adminToken)
+	response, err := (&http.Client{Timeout: patience}).Do(request)
+	t.check(err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	t.check(err)
+	if response.StatusCode != http.StatusOK {
+		t.failf("%s %s: %s %s", method, path, response.Status, text)
+	}
+	t.check(json.Unmarshal(text, cmp.Or(result, any(new(any)))))
+}
+
+func (t *trial) changeRoom(s *server, patch string) {
+	t.operate(s, http.MethodPatch, roomPath, patch, nil)
+}
+
+// counts is what the admin API tells of the room.
+type counts struct {
+	State   string
+	Waiting int
+}
+
+func (t *trial) roomCounts(s *server) (c counts) {
+	t.operate(s, http.MethodGet, roomPath, "", &c)
+	return c
+}
+
+func (t *trial) residentBytes(s *server) float64 {
+	memory, err := s.process.MemoryInfo()
+	t.check(err)
+	return float64(memory.RSS)
+}
+
+func (t *trial) processCPU(s *server) time.Duration {
+	times, err := s.process.Times()
+	t.check(err)
+	return time.Duration((times.User + times.System) * float64(time.Second))
+}
