@@ -24,7 +24,7 @@ func delayRow() row {
 		}
 	}
 	return row{
-		name: "1ms/proxy", against: "no proxy", redis: farRedis, once: true,
+		name: "1ms/proxy", against: "no proxy (admit takes no part)", redis: farRedis, once: true,
 		subject:  roundTrip(func(r *redisServer) string { return r.url }),
 		baseline: roundTrip(func(r *redisServer) string { return "redis://" + r.Options().Addr }),
 	}

@@ -90,7 +90,9 @@ func memory(start program, join string) side {
 	return func(t *trial) {
 		s := start(t)
 		stored := func() float64 {
-			return t.redisInfo(s.redis, "Memory", "used_memory") - t.redisInfo(s.redis, "Memory", "mem_clients_normal")
+			// Connections have buffers, which come and go. The program opens new ones when it needs them.
+			t.check(s.redis.ClientKillByFilter(t.ctx, "TYPE", "normal").Err())
+			return t.redisInfo(s.redis, "Memory", "used_memory")
 		}
 		t.fill(s, warmUp, join)
 		before := stored()

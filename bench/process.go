@@ -26,7 +26,7 @@ var runtimeEnv = []string{}
 
 var admitEnv = []string{
 	"ADMIT_API_KEY=" + baseline.Key, "ADMIT_ADMIN_TOKEN=" + adminToken,
-	"ADMIT_CALLBACK_SECRET=whsec_" + base64.StdEncoding.EncodeToString([]byte(rand.Text())), "ADMIT_LOG_LEVEL=warn",
+	"ADMIT_CALLBACK_SECRET=whsec_" + base64.StdEncoding.EncodeToString([]byte(rand.Text())), "ADMIT_LOG_LEVEL=error",
 }
 
 const adminToken = "the-admin-token-of-the-benchmark"

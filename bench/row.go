@@ -29,7 +29,7 @@ type side func(*trial)
 type metric string
 
 const (
-	rate     metric = "requests/s"
+	rate     metric = "per second"
 	redisCPU metric = "Redis µs each"
 	p99      metric = "p99 ms"
 )

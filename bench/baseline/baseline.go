@@ -64,6 +64,8 @@ func newProxy(origin string) (http.Handler, error) {
 			r.SetURL(target)
 			r.SetXForwarded()
 		},
+		// The default would log each request that the end of a load cuts short.
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 	}, err
 }
 
