@@ -18,7 +18,7 @@ type dashboard struct{ *browsertest.Tab }
 func signIn(tab *browsertest.Tab, node *harness.Node, page string) dashboard {
 	d := dashboard{tab}
 	d.Open(node.Admin + "/#/" + page)
-	browsertest.Eval[any](tab, `window.faults = [];
+	browsertest.Eval[any](tab, `window.faults = []; performance.setResourceTimingBufferSize(10000);
 		for (const kind of ["error", "unhandledrejection", "securitypolicyviolation"]) addEventListener(kind, (e) => faults.push(kind + ": " + (e.message ?? e.reason ?? e.blockedURI)))`)
 	d.fill("Admin token", harness.AdminToken)
 	d.press("Sign in")
@@ -103,6 +103,8 @@ func dashboardRunsARoom(t *testing.T, tab *browsertest.Tab) {
 	d.press("Find")
 	d.WaitText("user-42")
 	d.Wait(`document.querySelectorAll("canvas").length === 6 && document.querySelectorAll(".u-value")[1].textContent === "1"`)
+	d.use("select", "Span of the charts", `e.value = "1 hour"; e.dispatchEvent(new Event("change"))`)
+	d.Wait(`performance.getEntriesByType("resource").some((e) => e.name.endsWith("span=3600s&step=60s") && e.responseStatus === 200)`)
 	browsertest.Eval[any](tab, `HTMLAnchorElement.prototype.click = function () { window.saved = this.download }; URL.createObjectURL = (blob) => (window.blob = blob, "#"); 0`)
 	d.press("Export CSV")
 	d.Wait(`window.saved === "sale.csv" && blob.type.startsWith("text/csv")`)

@@ -2,6 +2,8 @@ package config_test
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -120,6 +122,26 @@ func TestTheSchemaCatchesSlips(t *testing.T) {
 		text, err := os.ReadFile("testdata/mistakes/" + fixture + ".yaml")
 		if err != nil || validate(string(text)) == nil {
 			t.Errorf("%s is not refused: %v", fixture, err)
+		}
+	}
+}
+
+func TestTheReferenceNamesEveryKey(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(repository, "docs/configuration.md"))
+	type object struct{ Properties map[string]any }
+	var schema struct {
+		object
+		Types map[string]object `json:"$defs"`
+	}
+	if err := errors.Join(err, json.Unmarshal([]byte(config.Schema), &schema)); err != nil {
+		t.Fatal(err)
+	}
+	schema.Types["Config"] = schema.object
+	for name, definition := range schema.Types {
+		for key := range definition.Properties {
+			if !regexp.MustCompile("[`.]" + key + "[`.]").Match(page) {
+				t.Errorf("docs/configuration.md lacks the key %s of %s", key, name)
+			}
 		}
 	}
 }

@@ -87,7 +87,7 @@ export function limitPage(name) {
     controls.update(rules.map((rule, i) => [rule.key === limit.rule_names[i] ? `Per ${rule.key}` : limit.rule_names[i], `${limit.rule_names[i]} ${rule.quota ? "quota" : "rate"}`, rule.quota ?? rule.rate]));
     show(heaviest, card("Heaviest callers, last minute", table(limit.heaviest, "None.", [
       ["Key", (k) => k.key, "tight"],
-      ["Value", (k) => h("code", {}, k.value), "text"],
+      ["Value", (k) => h("code", {}, k.value), "name"],
       ["Calls", (k) => count(k.calls), "number"],
       ["Share", (k) => `${count(Math.min(100, (100 * k.calls) / Math.max(calls, 1)))}%`, "number optional"],
       ["", (k) => button("Usage", () => caller.inspect(k.key, k.value), { class: "quiet", "aria-label": `Usage of ${k.key} ${k.value}` }), "tight"],

@@ -48,6 +48,7 @@ export const roomsPage = () =>
     ["State", (/** @type {Room} */ room) => h("div.row", {}, stateBadge(room), ...marks(room))],
     ["Holds", (room) => room.kind, "optional"],
     ["Waiting", (room) => count(room.waiting), "number"],
+    ["Of whom away", (room) => count(room.away), "number optional"],
     ["Active", (room) => count(room.active) + (room.settings.max_active ? ` of ${count(room.settings.max_active)}` : ""), "number optional"],
     ["Rate", (room) => (room.adapted ? perSecond(room.rate_per_second) : room.settings.rate), "number optional"],
     ["Wait", (room) => span(room.wait_seconds), "number"],
