@@ -29,7 +29,8 @@ func drainRows() []row {
 		{name: "drain/tuned", against: "16 asynq servers", subject: fastest, baseline: unpaced("workers"), alsoFar: true},
 		{name: "even/200", subject: even(200), goals: map[metric]goal{busiest: atMost(23), shareOfRate: atLeast(99)}, alsoFar: true},
 		{name: "even/2000", subject: even(2000), goals: map[metric]goal{shareOfRate: atLeast(99)}},
-		{name: "callbacks", subject: callbacks},
+		{name: "callbacks/burst", subject: callbacks(outOfReach, backlog)},
+		{name: "callbacks/1000", subject: callbacks(1000, 2000)},
 	}
 }
 
@@ -65,12 +66,21 @@ func even(perSecond int) side {
 	}
 }
 
-// callbacks admits visitors as fast as it can. Each turn is one signed callback.
-func callbacks(t *trial) {
-	receiver, count := t.startUpstream(), backlog*t.seconds
-	s := admit(roomWith(fmt.Sprintf("rate: %d/s, paused: true", outOfReach)) + "callbacks: {allow: [127.0.0.1/32]}")(t)
-	t.fill(s, count, joinWith(fmt.Sprintf(`{"callback_url": %q}`, receiver.url)))
-	t.recordDrain(t.watch(receiver, s.redis, count, func() { t.changeRoom(s, `{"paused": false}`) }))
+// callbacks admits a backlog of visitors, each of whose turns is one signed callback, and waits for them all.
+func callbacks(perSecond, count int) side {
+	return func(t *trial) {
+		receiver := t.startUpstream()
+		s := admit(roomWith(fmt.Sprintf("rate: %d/s, paused: true", perSecond)) + "callbacks: {allow: [127.0.0.1/32]}")(t)
+		t.fill(s, count, joinWith(fmt.Sprintf(`{"callback_url": %q}`, receiver.url)))
+		cpu, began := t.redisCPU(s.redis), time.Now()
+		t.changeRoom(s, `{"paused": false}`)
+		t.await("all the callbacks", func() bool { return len(receiver.seen()) >= count })
+		times := receiver.seen()
+		w := work{count, times[count-1].Sub(began), t.redisCPU(s.redis) - cpu}
+		t.record(arrivalRate, w.perSecond())
+		t.record(redisCPU, w.redisEach())
+		t.record("ms until a tenth have arrived", milliseconds(times[count/10].Sub(began)))
+	}
 }
 
 func (t *trial) recordDrain(a arrivals) {
