@@ -9,10 +9,15 @@ import (
 	"time"
 
 	"admit/client"
+	"admit/internal/api/apitest"
 )
 
-// Client makes the harness's calls to the API.
-var Client = &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
+var (
+	transport   = &http.Transport{MaxIdleConnsPerHost: 256}
+	plainClient = &http.Client{Timeout: patience, Transport: transport}
+	// strictClient turns a reply that /openapi.json does not describe into an error.
+	strictClient = &http.Client{Timeout: patience, Transport: apitest.Transport{Next: transport}}
+)
 
 // Reply is an answer, read whole.
 type Reply struct {
@@ -21,11 +26,15 @@ type Reply struct {
 	Body   string
 }
 
-// Call sends a request with the given header names and values. Its reply is the zero value
-// if none came, which fails the test.
+// Call sends a request with the given header names and values. It fails the test if no reply comes,
+// or if the node's API gives one that its OpenAPI document does not describe.
 func (n *Node) Call(method, url, body string, headers ...string) Reply {
 	n.t.Helper()
-	reply, err := Try(method, url, body, headers...)
+	caller := plainClient
+	if strings.HasPrefix(url, n.API+"/") {
+		caller = strictClient
+	}
+	reply, err := send(caller, method, url, body, headers)
 	if err != nil {
 		n.t.Errorf("%s %s: %v", method, url, err)
 	}
@@ -34,6 +43,10 @@ func (n *Node) Call(method, url, body string, headers ...string) Reply {
 
 // Try is Call for when no answer may come.
 func Try(method, url, body string, headers ...string) (Reply, error) {
+	return send(plainClient, method, url, body, headers)
+}
+
+func send(caller *http.Client, method, url, body string, headers []string) (Reply, error) {
 	request, err := http.NewRequest(method, url, strings.NewReader(body))
 	if err != nil {
 		return Reply{}, err
@@ -41,7 +54,7 @@ func Try(method, url, body string, headers ...string) (Reply, error) {
 	for header := range slices.Chunk(headers, 2) {
 		request.Header.Set(header[0], header[1])
 	}
-	response, err := Client.Do(request)
+	response, err := caller.Do(request)
 	if err != nil {
 		return Reply{}, err
 	}

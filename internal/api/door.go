@@ -47,6 +47,9 @@ func (d Door) Guard(ctx context.Context, h http.Header, room *queue.Room, ip str
 	if guard == "" {
 		return nil
 	}
+	if err := room.Check(&join); err != nil {
+		return err
+	}
 	decision, err := d.Limiter.Check(ctx, guard, bucket.Call{
 		Keys: map[string]string{"ip": ip, "subject": join.Subject, "room": room.Name},
 		Cost: max(1, join.Cost),

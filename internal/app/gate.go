@@ -11,31 +11,30 @@ import (
 
 // serveGate opens the gate's listener, if the config has a gate. A reload can change all of it but its address.
 func (f *frontEnd) serveGate() (err error) {
-	var g *gate.Gate
 	cfg := f.file.Load()
-	f.onReload = append(f.onReload, func(next *config.Config) { f.reloadGate(g, cfg, next) })
+	f.onReload = append(f.onReload, func(next *config.Config) { f.reloadGate(cfg, next) })
 	if cfg.Gate == nil {
 		return nil
 	}
-	g, err = gate.New(cfg, gate.Options{Queue: f.queue, Catalog: f.catalog, Limiter: f.limiter, Hub: f.hub, Log: f.log})
+	f.gate, err = gate.New(cfg, gate.Options{Queue: f.queue, Catalog: f.catalog, Limiter: f.limiter, Hub: f.hub, Log: f.log})
 	if err != nil {
 		return err
 	}
-	f.start(working, g.Run)
-	server := newServer(g)
+	f.start(working, f.gate.Run)
+	server := newServer(f.gate)
 	server.ReadTimeout, server.WriteTimeout = 0, 0 // uploads and streams take as long as the origin lets them
 	server.MaxHeaderBytes *= 2                     // nginx brings a refusal back beside the request's own headers
 	return f.listen(serving, "gate", cmp.Or(f.flags.GateListen, cfg.Gate.Listen), server)
 }
 
-func (f *frontEnd) reloadGate(g *gate.Gate, first, next *config.Config) {
+func (f *frontEnd) reloadGate(first, next *config.Config) {
 	if (first.Gate == nil) != (next.Gate == nil) || first.Gate != nil && first.Gate.Listen != next.Gate.Listen {
 		f.log.Warn("adding, removing or moving the gate's listener takes a restart")
 	}
 	if first.Gate == nil || next.Gate == nil {
 		return
 	}
-	if err := g.Reload(next); err != nil {
+	if err := f.gate.Reload(next); err != nil {
 		f.log.Error("the gate keeps its old settings", "error", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"admit/internal/api"
 	"admit/internal/config"
+	"admit/internal/gate"
 	"admit/internal/notify"
 	"admit/internal/store"
 )
@@ -29,6 +30,7 @@ type frontEnd struct {
 	flags *Serve
 	hub   *notify.Hub
 	api   *api.Server
+	gate  *gate.Gate // nil if the config has none
 }
 
 // Start serves until ctx ends, and then shuts down in order.

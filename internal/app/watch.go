@@ -29,5 +29,9 @@ func (f *frontEnd) watch() (*alert.Alerter, http.Handler) {
 	})
 	f.start(working, metrics.NewSampler(f.source(), f.log, adapter.Follow, alerter.Follow).Run)
 	f.start(working, alerter.Run)
-	return alerter, f.metrics(alerter.Collector(), metrics.Hub(f.hub))
+	own := []prometheus.Collector{alerter.Collector(), metrics.Hub(f.hub)}
+	if f.gate != nil {
+		own = append(own, metrics.Gate(f.gate.Requests))
+	}
+	return alerter, f.metrics(own...)
 }

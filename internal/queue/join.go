@@ -149,7 +149,7 @@ func (r *Room) prepare(join *Join) (joinCall, error) {
 	if settings.HoldsJobs() && join.Job == nil {
 		join.Job = &Job{}
 	}
-	if err := r.check(join); err != nil {
+	if err := r.Check(join); err != nil {
 		return joinCall{}, err
 	}
 	if r.Retired() {
@@ -176,7 +176,8 @@ func (r *Room) prepare(join *Join) (joinCall, error) {
 	return call, nil
 }
 
-func (r *Room) check(join *Join) error {
+// Check returns the *InvalidError that [Room.Join] would, without asking Redis.
+func (r *Room) Check(join *Join) error {
 	settings := r.Settings()
 	switch _, known := settings.Lanes[join.Lane]; {
 	case join.Cost < 0 || join.Cost > MaxCost:

@@ -186,6 +186,19 @@ func TestThoseAlreadyThereJoinTheDraw(t *testing.T) {
 	}
 }
 
+func TestAPostponedOpeningKeepsTheDraw(t *testing.T) {
+	b := newBench(t, "rate: 1/s, absent_after: 1h, opens_at: 2040-01-01T00:00:30Z, prequeue: 1m")
+	early := b.join(Join{})
+	before, err := b.Draw(ctx)
+	b.check(err)
+	b.set("rate: 1/s, absent_after: 1h, opens_at: 2040-01-01T00:05:00Z, prequeue: 1m")
+	b.run(4*time.Minute + 59*time.Second)
+	b.expect(early, client.Waiting, client.ReasonEarly)
+	if after, _ := b.Draw(ctx); after != before {
+		t.Fatalf("the draw was %+v, and is %+v", before, after)
+	}
+}
+
 func TestSellingOutKeepsTheOrder(t *testing.T) {
 	b := newBench(t, "rate: 1/s, stock: 5")
 	tickets := b.crowd(20, present)

@@ -6,7 +6,9 @@ local phase = {}
 local now, settings, state = room.now, room.settings, room.state
 
 local opens_at = settings.opens_at
-phase.early = opens_at ~= nil and now < opens_at and now >= opens_at - (settings.prequeue or math.huge)
+-- Once a crowd has begun to gather, a postponement must not let it in.
+phase.early = opens_at ~= nil and now < opens_at
+  and (state.gathering or now >= opens_at - (settings.prequeue or math.huge))
 phase.closed = settings.closed or now >= (settings.closes_at or math.huge)
 
 -- A draw begins afresh, with its own seed, and those who were already inside must join it too.
