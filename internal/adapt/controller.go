@@ -18,6 +18,10 @@ const (
 	deepest = 0.2
 	// blindCut is the least part of the rate that is left when slowness lasts and nothing tells the capacity.
 	blindCut = 0.7
+	// benefitOfDoubt is a number of good calls that is added to a sample cut short by the breaker.
+	benefitOfDoubt = 3
+	// Two measures of the capacity that differ by less than noise are averaged.
+	noise = 0.25
 	// drainTime is how soon requests that have piled up at the backend should be gone.
 	drainTime = 4
 	// rest is how long the rate stays after the last sign of overload.
@@ -25,9 +29,11 @@ const (
 	// Each step up is small near the last known capacity, and larger away from it.
 	// These are for steps two seconds apart.
 	creep, climb, largestStep = 0.03, 0.12, 0.25
-	nearBelow, nearAbove      = 0.7, 1.15
+	nearBelow, nearAbove      = 0.7, 1.2
 	// Pressure that has gone up by this much since the last look is a warning not to raise the rate.
 	rising = 0.05
+	// Pressure that is this much over its calm also means that the capacity is near.
+	strained = 0.4
 	// A smaller change than this is not worth telling every node.
 	leastChange = 0.02
 )
@@ -45,14 +51,17 @@ type settings struct {
 
 // controller is what is remembered between samples. The zero value is ready.
 type controller struct {
-	window sample // since the last verdict
+	window  sample // since the last verdict
+	stopped bool
 	// capacity is where the backend last gave way, or 0.
 	capacity float64
-	// overloaded and pressure are the last verdict's.
-	overloaded bool
-	pressure   float64
-	// peak is the highest pressure since the last cut.
-	peak float64
+	// These are the last verdict's.
+	overloaded, suspect bool
+	pressure            float64
+	// peak is the highest pressure since the last cut, and calm the lowest since the last overload.
+	peak, calm float64
+	// failing is the share of calls that failed, over the last few seconds.
+	failing float64
 	// ratePerCall is the rate that went with one call a second, when all was last well.
 	ratePerCall float64
 	// The controller's own time, and when things last happened by it.
@@ -63,6 +72,11 @@ type controller struct {
 func (c *controller) step(set *settings, rate float64, s sample) (next float64, reason string) {
 	c.now += s.seconds
 	c.window.add(s)
+	if s.calls > 0 {
+		c.failing += (s.errors/s.calls - c.failing) * min(1, s.seconds/longestWindow)
+	}
+	// A room that was stopped at the last look has stood still for part of this one too.
+	c.window.interrupted, c.stopped = c.window.interrupted || c.stopped, s.down || s.interrupted
 	if s.calls > 0 || s.down || s.inFlight > 0 {
 		c.heardAt = c.now
 	}
@@ -83,12 +97,15 @@ func (c *controller) step(set *settings, rate float64, s sample) (next float64, 
 
 func (c *controller) want(set *settings, rate float64) (float64, string) {
 	w := c.window
-	v := w.judge(set, c.now-c.heardAt)
+	v := w.judge(set, c.now-c.heardAt, c.suspect)
 	if v.state == pending {
 		return rate, ""
 	}
 	wasOverloaded, before := c.overloaded, c.pressure
-	c.window, c.overloaded, c.pressure = sample{}, v.state == overloaded, v.pressure
+	c.window, c.overloaded, c.suspect, c.pressure = sample{}, v.state == overloaded, v.suspect, v.pressure
+	if c.calm = min(c.calm, v.pressure); c.overloaded {
+		c.calm = 1
+	}
 	if v.state == healthy && w.calls >= enoughCalls && v.pressure <= before+rising {
 		c.ratePerCall = rate * w.seconds / w.calls
 	}
@@ -117,8 +134,16 @@ func (c *controller) match(set *settings, rate float64, w *sample, v verdict, wa
 		piledUp = max(0, w.inFlight-served*set.latency) * cost
 	}
 	capacity := served * cost
-	if w.interrupted && w.calls > 0 { // the room stood still for some of the time
-		capacity = rate * (1 - w.errors/w.calls)
+	if w.interrupted {
+		// The room stood still for some of the time, so only the share of failures tells. Its calls
+		// are few, and end in a run of failures, so they paint too dark a picture.
+		capacity = rate * (1 - w.errors/(w.calls+benefitOfDoubt))
+		if rate < nearAbove*c.capacity {
+			capacity = max(capacity, headroom*rate)
+		}
+	}
+	if math.Abs(capacity-c.capacity) < noise*c.capacity {
+		capacity = (capacity + c.capacity) / 2
 	}
 	// The last answers from a pile are still slow, but they come from an upstream that has time to spare.
 	if draining := wasOverloaded && rate < headroom*c.capacity*(1-leastChange); !draining || piledUp > 0 || v.byErrors {
@@ -169,7 +194,8 @@ func (c *controller) cut(set *settings, rate float64, w *sample, v verdict, wasO
 
 func (c *controller) raise(set *settings, rate float64, w *sample) float64 {
 	step := climb
-	if rate > nearBelow*c.capacity && rate < nearAbove*c.capacity && w.calls > 0 {
+	near := rate > nearBelow*c.capacity && rate < nearAbove*c.capacity
+	if w.calls > 0 && (near || c.pressure > c.calm+strained || c.failing > set.errors/2) {
 		step = creep
 	}
 	factor := 1 + min(step*math.Sqrt(max(set.settle, 1)/2), largestStep)

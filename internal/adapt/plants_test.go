@@ -38,7 +38,7 @@ func shedding(random *rand.Rand, flakiness float64, breaker bool) plant {
 	return func(rate, capacity float64) sample {
 		s := sample{seconds: 1}
 		for range ticks {
-			spare = math.Min(spare+capacity/ticks, 3)
+			spare = math.Min(spare+capacity/ticks, 2+capacity/20)
 			if stoppedFor -= 1.0 / ticks; stoppedFor > 0 {
 				continue
 			}

@@ -9,8 +9,8 @@ import (
 
 const (
 	// A verdict waits for enoughCalls, but no longer than longestWindow.
-	enoughCalls   = 10
-	longestWindow = 5
+	enoughCalls                   = 10
+	shortestWindow, longestWindow = 0.5, 5
 	// A backend that nobody has called for this long is taken to have recovered.
 	idleAfter = 60
 )
@@ -61,12 +61,17 @@ type verdict struct {
 	// pressure is the latency or the query's value, whichever is worse, as a multiple of its target.
 	pressure          float64
 	byErrors, byQuery bool
-	reason            string
+	// suspect says that too many calls failed, though chance might explain it once.
+	suspect bool
+	reason  string
 }
 
-// judge says how the backend is doing. It was last called silence seconds ago.
-func (s *sample) judge(set *settings, silence float64) verdict {
-	v := s.judgeCalls(set, silence)
+// judge says how the backend is doing. It was last called silence seconds ago, and the last verdict may have been suspect.
+func (s *sample) judge(set *settings, silence float64, suspect bool) verdict {
+	if s.seconds < shortestWindow {
+		return verdict{state: pending}
+	}
+	v := s.judgeCalls(set, silence, suspect)
 	if set.target == 0 || v.state == overloaded {
 		return v
 	}
@@ -86,7 +91,7 @@ func (s *sample) judge(set *settings, silence float64) verdict {
 	return v
 }
 
-func (s *sample) judgeCalls(set *settings, silence float64) verdict {
+func (s *sample) judgeCalls(set *settings, silence float64, suspect bool) verdict {
 	timeUp := s.seconds >= max(longestWindow, 2*set.latency)
 	switch {
 	case set.errors == 0:
@@ -107,9 +112,10 @@ func (s *sample) judgeCalls(set *settings, silence float64) verdict {
 	if set.latency > 0 {
 		v.pressure = latency / set.latency
 	}
+	v.suspect = timeUp && s.errors > max(allowed, 2)
 	switch {
 	// Among few calls, a failure or two more than allowed is chance.
-	case s.errors > allowed+2*math.Sqrt(allowed) && s.errors > 2:
+	case s.errors > allowed+3*math.Sqrt(allowed) && s.errors > 2, v.suspect && suspect:
 		v.state, v.byErrors, v.reason = overloaded, true, fmt.Sprintf("%.3g%% of calls fail, over %.3g%%", failed, 100*set.errors)
 	case s.calls < enoughCalls && !timeUp && v.pressure < 2:
 		v.state = pending
