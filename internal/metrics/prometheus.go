@@ -17,7 +17,7 @@ import (
 
 const (
 	pingTimeout   = time.Second
-	scrapeTimeout = 4 * time.Second
+	scrapeTimeout = 8 * time.Second // Prometheus gives up after ten
 )
 
 // Handler serves Prometheus's metrics: the cluster's, which are read from Redis at each scrape and

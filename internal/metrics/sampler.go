@@ -21,6 +21,8 @@ const (
 	// The idle ones then take turns, so that their number costs nothing.
 	linger       = 90 * time.Second
 	idlePerRound = 20
+	// newPerRound spreads the first look at a large config over a few rounds.
+	newPerRound = 200
 )
 
 // Round is one look at the cluster.
@@ -143,20 +145,22 @@ func (s *Sampler) lead(ctx context.Context, now time.Time) error {
 
 // due returns the busy and the new subjects, and the idle ones that have gone unread for longest.
 func (s *Sampler) due(round *Round) (due []Subject) {
-	var idle []Subject
+	var unseen, idle []Subject
 	for _, subject := range subjects(round.Snapshot) {
 		woken := false
 		if subject.Kind == catalog.Room {
 			_, woken = s.woken.LoadAndDelete(subject.Name)
 		}
-		if t := s.tracks[subject]; t == nil || woken || round.At.Sub(t.busy) < linger {
+		if t := s.tracks[subject]; t == nil {
+			unseen = append(unseen, subject)
+		} else if woken || round.At.Sub(t.busy) < linger {
 			due = append(due, subject)
 		} else {
 			idle = append(idle, subject)
 		}
 	}
 	slices.SortFunc(idle, func(a, b Subject) int { return cmp.Compare(s.tracks[a].last.Millis, s.tracks[b].last.Millis) })
-	return append(due, idle[:min(len(idle), idlePerRound)]...)
+	return slices.Concat(due, unseen[:min(len(unseen), newPerRound)], idle[:min(len(idle), idlePerRound)])
 }
 
 // note fills in a status's Since, and returns the readings that the history needs.
