@@ -25,7 +25,8 @@ type shell struct {
 func newShell(t *testing.T, config string) shell {
 	stack := harness.New(t, config)
 	node := stack.Serve()
-	stack.Env = append(stack.Env, "ADMIT_ADMIN="+node.Admin, "ADMIT_ACTOR=night-shift")
+	stack.Env = append(stack.Env, "ADMIT_ADMIN="+node.Admin, "ADMIT_ACTOR=night-shift",
+		"GORACE=atexit_sleep_ms=0") // or each command of a race build lingers for a second
 	return shell{t, stack, node}
 }
 
