@@ -236,8 +236,9 @@ limits:
 	const ann = `{"subject":"ann"}`
 	for range 5 {
 		join(s, "sale", ann, "Idempotency-Key", "a").want(t, 200)
+		join(s, "sale", `{"subject":"ann","lane":"unknown"}`).want(t, 400)
 	}
-	join(s, "sale", `{"subject":"ann","cost":2}`).want(t, 202)
+	join(s, "sale", `{"subject":"ann","cost":2.0}`).want(t, 202)
 	if got := join(s, "sale", ann).want(t, 429); got.header.Get("X-RateLimit-Remaining") != "0" {
 		t.Errorf("a refusal's headers are %v", got.header)
 	}

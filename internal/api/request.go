@@ -5,9 +5,11 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -19,7 +21,17 @@ import (
 // maxBody is the size of any body but a join's.
 const maxBody = 64 << 10
 
-var strictly = json.RejectUnknownMembers(true)
+var strictly = json.JoinOptions(json.RejectUnknownMembers(true), json.WithUnmarshalers(json.UnmarshalFunc(readWhole)))
+
+// readWhole takes 2.0 for 2, as JSON Schema does, since many languages write a computed number so.
+func readWhole(text []byte, n *int) error {
+	number, err := strconv.ParseFloat(string(text), 64)
+	if err != nil || number != math.Trunc(number) || math.Abs(number) >= 1<<53 {
+		return strconv.ErrSyntax
+	}
+	*n = int(number)
+	return nil
+}
 
 // HasBearer reports whether a request's bearer token is secret. An empty secret matches nothing.
 func HasBearer(r *http.Request, secret string) bool {
@@ -104,12 +116,14 @@ func kindOf(t reflect.Type) string {
 	}
 	if t != nil {
 		switch t.Kind() {
+		case reflect.Pointer:
+			return kindOf(t.Elem())
 		case reflect.String:
 			return "a string"
 		case reflect.Bool:
 			return "true or false"
 		case reflect.Int, reflect.Int64:
-			return "a whole number within its range, with no quotes, point or exponent"
+			return "a whole number within its range, without quotes"
 		case reflect.Float64:
 			return "a number"
 		case reflect.Slice:

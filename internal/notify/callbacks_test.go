@@ -139,14 +139,12 @@ func TestWhatCountsAsDelivered(t *testing.T) {
 			}
 		case "/trickle":
 			_ = http.NewResponseController(w).Flush()
-			fallthrough
-		case "/hang":
 			<-r.Context().Done()
 		}
 	})
 	s := apitest.Start(t, loopback+quiet, func(s *apitest.Stack) {
 		timeout, retryFor, _, _ := s.Callbacks.CallbackPace()
-		*timeout, *retryFor = 4*time.Second, 0
+		*timeout, *retryFor = time.Hour, 0
 	})
 	tickets := map[*client.Ticket]string{}
 	for target, lastError := range map[string]string{
@@ -154,7 +152,6 @@ func TestWhatCountsAsDelivered(t *testing.T) {
 		url + "/trickle":                         "",
 		url + "/redirect":                        "the receiver answered 307, and redirects are not followed",
 		url + "/reset":                           "the connection to the receiver failed before an answer came",
-		url + "/hang":                            "the receiver did not answer in time",
 		untrusted.URL:                            "the receiver's TLS certificate is not valid",
 		strings.Replace(url, "http", "https", 1): "the receiver does not speak TLS",
 	} {
@@ -171,6 +168,19 @@ func TestWhatCountsAsDelivered(t *testing.T) {
 	}
 	if len(redirected) > 0 {
 		t.Error("a redirect was followed")
+	}
+}
+
+func TestAttemptTimesOut(t *testing.T) {
+	t.Parallel()
+	url, _ := receiver(t, func(_ http.ResponseWriter, r *http.Request, _ int64) { <-r.Context().Done() })
+	s := apitest.Start(t, loopback+quiet, func(s *apitest.Stack) {
+		timeout, _, _, _ := s.Callbacks.CallbackPace()
+		*timeout = 100 * time.Millisecond
+	})
+	ticket := s.Join("sale", client.Join{CallbackURL: url})
+	if got := s.Await(ticket, "a retry", delivery("retrying")).Callback; got.LastError != "the receiver did not answer in time" {
+		t.Errorf("got %+v", got)
 	}
 }
 

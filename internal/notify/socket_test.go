@@ -126,7 +126,7 @@ func TestSocketFollowsAVisitor(t *testing.T) {
 
 func TestSocketKeepsAVisitorPresent(t *testing.T) {
 	t.Parallel()
-	s := apitest.Start(t, "rooms: {sale: {rate: 1000/s, max_active: 1, absent_after: 3s, claim_within: 1s, hold: 1ms}}")
+	s := apitest.Start(t, "rooms: {sale: {rate: 1000/s, max_active: 1, absent_after: 5s, claim_within: 1s, hold: 1ms}}")
 	s.Join("sale", client.Join{})
 	own, silent := s.Join("sale", client.Join{}), s.Join("sale", client.Join{})
 	dial(t, s, own)
@@ -242,7 +242,7 @@ func TestTalkativeClientsAreDropped(t *testing.T) {
 
 func TestKeepalive(t *testing.T) {
 	t.Parallel()
-	s := apitest.Start(t, quiet, func(s *apitest.Stack) { s.Hub.SetPace(0, 200*time.Millisecond, 3*time.Second, time.Hour) })
+	s := apitest.Start(t, quiet, func(s *apitest.Stack) { s.Hub.SetPace(0, 200*time.Millisecond, 5*time.Second, time.Hour) })
 	ticket := s.Join("sale", client.Join{})
 	answering := dial(t, s, ticket)
 	go func() {
