@@ -16,6 +16,7 @@ run: build
 test:
 	@scripts/setup cc redis nginx caddy chromium php ab prometheus promtool
 	go test -race ./...
+	cd bench && go test ./...
 
 lint:
 	@scripts/setup golangci-lint luacheck jslint
