@@ -15,7 +15,7 @@ const (
 	working                 // drains, running jobs, callbacks and monitoring
 	monitoring              // a worker's health listener, which answers while its jobs finish
 	shared                  // what the others stand on
-	storage // the private Redis
+	storage                 // the private Redis
 	stageCount
 )
 

@@ -170,6 +170,16 @@ func TestARefusedOverrideChangesNothing(t *testing.T) {
 	}
 }
 
+func TestALimitCannotBeChangedToNeedAKeyThatItsRoomLacks(t *testing.T) {
+	t.Parallel()
+	c := publish(t, open(t, storetest.New(t)), "{rooms: {sale: {rate: 1/s, guard: door}}, limits: {door: {rules: [{key: ip, rate: 1/s}]}}}")
+	must(t, c.Override(t.Context(), catalog.Limit, "door", []byte(`{"rules": [{"key": "subject", "rate": "2/s"}]}`)))
+	err := c.Override(t.Context(), catalog.Limit, "door", []byte(`{"rules": [{"key": "user", "rate": "2/s"}]}`))
+	if err == nil || !strings.Contains(err.Error(), "room sale") || c.Current().Limits["door"].Rules[0].Key != "subject" {
+		t.Fatalf("the change gave %v", err)
+	}
+}
+
 func TestOnlyOverridesThatClashWithANewFileAreDropped(t *testing.T) {
 	t.Parallel()
 	for patch, want := range map[string]string{

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
@@ -82,6 +83,11 @@ func (e *Entry) apply(s *Snapshot, event *Event, settings, patch []byte) (err er
 	if e.Merged, err = merge(event.Kind, settings, patch, s.BaseLimits); err != nil {
 		return err
 	}
+	if event.Kind == Limit {
+		if err := s.checkCharges(event.Name, e.Merged); err != nil {
+			return err
+		}
+	}
 	if e.Override, err = jsonpatch.CreateMergePatch(e.File, e.Merged); err != nil {
 		return err
 	}
@@ -90,6 +96,23 @@ func (e *Entry) apply(s *Snapshot, event *Event, settings, patch []byte) (err er
 	}
 	e.keepFactorIfAdaptive(old)
 	event.Detail = describe(old.base(), e.base())
+	return nil
+}
+
+// checkCharges refuses new settings for a limit that a room names, and could then not call.
+func (s *Snapshot) checkCharges(name string, settings json.RawMessage) (err error) {
+	limits := maps.Clone(s.BaseLimits)
+	if limits[name], err = decode[config.Limit](settings); err != nil {
+		return err
+	}
+	for roomName, room := range s.BaseRooms {
+		if room.Guard != name && room.Spend != name {
+			continue
+		}
+		if _, err := room.Patched([]byte("{}"), limits); err != nil {
+			return config.Mistakes{{Key: "rules", Text: fmt.Sprintf("the change does not suit the room %s: %v", roomName, err)}}
+		}
+	}
 	return nil
 }
 
