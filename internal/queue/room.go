@@ -38,7 +38,7 @@ type generation struct {
 // keyNames is in the order in which lua/room.lua names them.
 var keyNames = []string{
 	"settings", "state", "tickets", "line", "timers", "finals",
-	"subjects", "results", "outbox", "exits", "failures", "draw",
+	"subjects", "results", "outbox", "exits", "failures", "draw", "gaps",
 }
 
 func newRoom(q *Queue, name string) *Room {

@@ -1,4 +1,5 @@
 -- What the passing of time does to a ticket.
+local gaps = require("gaps")
 local moves = require("moves")
 local phase = require("phase")
 local room = require("room")
@@ -56,7 +57,7 @@ function deadlines.keeps_place(t)
     end
     moves.step_aside(t, math.min(hold_ends(t), expiry(t)))
   end
-  trends.departed(false)
+  gaps.open(t)
   return false
 end
 
@@ -79,6 +80,7 @@ local function miss_turn(t)
   elseif now < ends then
     timers.set(t, ends)
   else
+    trends.missed()
     moves.step_aside(t, math.min(hold_ends(t), expiry(t)))
   end
 end

@@ -1,5 +1,7 @@
--- How long a ticket will wait: until the slowest of the rate, the cap and the quota has let
--- through those ahead who stay, and those who will yet overtake from other lanes.
+-- How long a ticket will wait: until the slowest of the rate, the cap and the quota has let through
+-- those ahead who stay, and those who will yet overtake. docs/estimate.md has the measured error.
+local flows = require("flows")
+local gaps = require("gaps")
 local pace = require("pace")
 local phase = require("phase")
 local room = require("room")
@@ -8,17 +10,22 @@ local trends = require("trends")
 local estimate = {}
 local now, settings, state = room.now, room.settings, room.state
 
--- The work that other lanes will put ahead of a ticket within `wait`.
----@type fun(t: Ticket, wait: number): number
-local function overtaking(t, wait)
-  local work = 0
-  for lane, weight in pairs(settings.lanes) do
-    local gap = t.score - math.max(state.virtual_time, state.lanes[lane] or 0)
-    if gap > 0 then
-      work = work + math.min(gap * weight, trends.arrival_rate(lane) * wait)
-    end
-  end
-  return work
+-- The range reaches this many standard deviations each way.
+local REACH = 1.8
+-- Beyond chance, how far off these may be: the drain, the length of a visit, the share who leave,
+-- and the share of the silent who are found out in time.
+local DRAIN_DOUBT, VISIT_DOUBT, LEAVING_DOUBT, SILENT_DOUBT = 0.005, 0.015, 0.07, 0.15
+
+-- How many of those ahead will take a turn, the variance of that, and the share of newcomers who will.
+-- Those who have left already are part of the share that leaves, and are not taken off twice.
+---@type fun(present: number, places: number, wait: number): number, number, number
+local function staying(present, places, wait)
+  local leaving, samples, silent = trends.leaving(wait)
+  local ahead = math.min(present, places * (1 - leaving))
+  -- Gaps that the trend does not explain say that more may follow.
+  local unsure = math.max(places * leaving, math.min(places - present, present))
+  local chance = unsure * (1 - leaving) * (0.5 + places / (samples + 100) / 2)
+  return ahead, chance + (LEAVING_DOUBT * unsure) ^ 2 + (SILENT_DOUBT * silent * places) ^ 2, 1 - leaving
 end
 
 -- The wait behind so many tickets, if a quota runs out first.
@@ -37,33 +44,43 @@ end
 ---@type fun(t: Ticket, position: number): number, number, number, string?
 function estimate.wait(t, position)
   local held, reason = phase.held()
-  local stay, mean_cost = trends.stay(), state.work / state.waiting
-  local first = math.max(held, pace.turn_wait(t.cost or 1))
-  local ahead = (position - 1) * stay
-  local wait, doubt = first + ahead * mean_cost / settings.rate, 0.03 + (1 - stay) / 2
+  local present = position - 1
+  local places = present + gaps.before(t.score)
+  local mean_cost = flows.mean_cost(t, places)
 
-  if settings.lanes then
-    local plain = wait
-    for _ = 1, 8 do
-      wait = plain + overtaking(t, wait) * stay / settings.rate
-    end
-    ahead = ahead + (wait - plain) * settings.rate / mean_cost
-    doubt = doubt + 0.3 * (wait - plain) / (wait + 1)
-  end
+  -- `step` is the time from one turn to the next.
+  local lateness = trends.lateness()
+  local step, slot_step, variety, visits = mean_cost / settings.rate / (1 - lateness), 0, 0, 1
   if settings.max_active then
-    local for_slot = held + (ahead + 1 + state.active - settings.max_active) * trends.visit() / settings.max_active
-    if for_slot > wait then
-      wait, doubt = for_slot, doubt + 0.25
+    slot_step, variety, visits = trends.visit()
+    slot_step = slot_step / settings.max_active
+  end
+  local ahead, scatter, stay = staying(present, places, present * math.max(step, slot_step))
+  local wait, doubt = math.max(held, pace.turn_wait(t.cost or 1)) + ahead * step, (DRAIN_DOUBT + lateness / 3) ^ 2
+  if settings.max_active then
+    local exits = ahead + 1 + state.active - settings.max_active
+    if exits > 0 and held + exits * slot_step > wait then
+      wait, step = held + exits * slot_step, slot_step
+      doubt = math.max(variety, math.min(1, settings.max_active / exits / 4)) / exits + variety / visits / 2
+        + VISIT_DOUBT ^ 2
     end
+  end
+  local variance = scatter * step ^ 2 + doubt * wait ^ 2
+
+  if (settings.lanes or settings.fair) and wait > 0 then
+    local longer, noise = flows.overtake(t, wait, stay * step / mean_cost)
+    wait, ahead, variance = longer, ahead + (longer - wait) / step, variance * (longer / wait) ^ 2 + noise
   end
   local for_quota = quota_wait(ahead, mean_cost)
   if for_quota > wait then
-    wait, doubt, reason = for_quota, 0.01, "quota"
+    wait, reason = for_quota, "quota"
   end
   if t.retry_at and t.retry_at - now > wait then
     wait, reason = t.retry_at - now, "retry"
   end
-  return wait, wait * (1 - doubt), wait * (1 + doubt), reason
+  -- A wait can be far longer than was thought, but never shorter than nothing.
+  local stretch = 1 + REACH * math.sqrt(variance) / math.max(wait, 1)
+  return wait, wait / stretch, wait * stretch, reason
 end
 
 --- Whether stock will probably be gone before this position is reached.
@@ -75,7 +92,8 @@ function estimate.unlikely(position)
   -- Until sales say otherwise, each visit is taken to buy one.
   local visits = (state.totals.admitted or 0) - state.active - state.stocked.visits
   local per_visit = (state.stocked.units - state.stock + 10) / (math.max(0, visits) + 10)
-  return ((position - 1) * trends.stay() + state.active) * per_visit >= state.stock * 1.2 or nil
+  local ahead = (position - 1) * (1 - trends.leaving(position / settings.rate))
+  return (ahead + state.active) * per_visit >= state.stock * 1.2 or nil
 end
 
 return estimate

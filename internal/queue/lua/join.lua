@@ -5,13 +5,13 @@
 local batch = require("batch")
 local deadlines = require("deadlines")
 local draw = require("draw")
+local flows = require("flows")
 local line = require("line")
 local moves = require("moves")
 local pace = require("pace")
 local phase = require("phase")
 local room = require("room")
 local tickets = require("tickets")
-local trends = require("trends")
 local view = require("view")
 
 local now, settings, state = room.now, room.settings, room.state
@@ -39,9 +39,7 @@ local function accept(t)
     draw.record(t.score)
   else
     line.commit(t)
-  end
-  if settings.lanes then
-    trends.arrived(t.lane or "default", t.cost or 1)
+    flows.arrived(t)
   end
   if t.task then
     state.jobs, state.bytes = state.jobs + 1, state.bytes + t.bytes

@@ -2,9 +2,9 @@
 -- Gives up a place or ends a visit. A running job and a final ticket are left as they are.
 -- Reply: the ticket as it now stands, or an empty table if there is none.
 local batch = require("batch")
+local gaps = require("gaps")
 local moves = require("moves")
 local tickets = require("tickets")
-local trends = require("trends")
 local view = require("view")
 
 return batch(function(call)
@@ -13,7 +13,7 @@ return batch(function(call)
     return {}
   end
   if t.state == "waiting" and not t.away then
-    trends.departed(false)
+    gaps.open(t)
   end
   if t.state == "waiting" or t.state == "admitted" then
     moves.finish(t, t.state == "admitted" and not t.job and "done" or "cancelled")

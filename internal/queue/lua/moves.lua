@@ -1,5 +1,6 @@
 -- Every change of a ticket's state, with the counts, sets and timers that go with it.
 local breaker = require("breaker")
+local gaps = require("gaps")
 local line = require("line")
 local pace = require("pace")
 local room = require("room")
@@ -35,11 +36,10 @@ local function leave(t)
     end
     t.away, t.retry_at = nil, nil
   elseif t.state then
+    trends.exiting(now - t.turn)
     state.active = state.active - 1
     if t.job and t.state == "admitted" then
       state.unstarted = state.unstarted - 1
-    else
-      trends.visited(now - t.turn)
     end
     if not t.job and now < t.due then
       local keep = math.ceil((settings.session or 0) + EXIT_MARGIN)
@@ -101,6 +101,7 @@ end
 function moves.come_back(t)
   moves.wait(t)
   t.due = 0
+  gaps.close(t)
   line.add(t)
   room.wake(now)
 end
@@ -120,6 +121,7 @@ function moves.admit(t, at_once)
   end
   room.count("admitted")
   room.count("work", t.cost or 1)
+  trends.entering()
   state.active, t.turn = state.active + 1, now
   enter(t, "admitted")
   if t.job then

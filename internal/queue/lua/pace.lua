@@ -9,6 +9,7 @@ local rate, burst = room.settings.rate, room.settings.burst
 
 -- How much lateness is made up for. The rest of the promised 50 ms is for the way to the upstream.
 local SLACK = 25
+pace.SLACK = SLACK
 -- How many milliseconds' worth of turns may be on their way to a worker, and at most how many.
 local IN_TRANSIT, MOST_IN_TRANSIT = 40, 2000
 

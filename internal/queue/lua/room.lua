@@ -17,6 +17,7 @@ local keys = {
   exits = KEYS[10], -- visits that ended while their pass was good, by when
   failures = KEYS[11], -- failed jobs, by when
   draw = KEYS[12], -- every score drawn before the opening
+  gaps = KEYS[13], -- the places of those who have left the line, by score
 }
 
 local now = test_clock
@@ -28,7 +29,7 @@ end
 ---@type fun(): table
 local function new_state()
   return {
-    waiting = 0, work = 0, active = 0, unstarted = 0, jobs = 0, bytes = 0,
+    waiting = 0, work = 0, gaps = 0, active = 0, unstarted = 0, jobs = 0, bytes = 0,
     virtual_time = 0, tail = 0, ties = 0, lanes = {},
     turns = { level = 0, at = 0 }, sends = { level = 0, at = 0 },
     next_tick = 0, worker_until = 0, void_before = 0,

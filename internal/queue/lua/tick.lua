@@ -2,10 +2,12 @@
 -- A worker's round: gives the turns that are due and does the upkeep. Any worker may call it
 -- at any time, so there is no leader.
 -- Reply: the jobs to run, the callbacks to send, and how long to sleep.
+local arrivals = require("arrivals")
 local batch = require("batch")
 local breaker = require("breaker")
 local chores = require("chores")
 local deadlines = require("deadlines")
+local gaps = require("gaps")
 local line = require("line")
 local moves = require("moves")
 local pace = require("pace")
@@ -69,7 +71,7 @@ local function release(turns)
       if wait > 0 then
         return now + wait
       end
-      trends.departed(true)
+      trends.served(t, gaps.pass(t.score))
       moves.admit(t)
       turns[#turns + 1] = t.task and { id = t.id, task = t.task }
     end
@@ -87,14 +89,17 @@ return batch(function(call)
   state.next_tick, state.stalled, room.dirty = 0, nil, true
 
   local turns, events = {}, {}
+  arrivals.review()
   chores.ring_timers()
   local next_tick = math.min(chores.patrol(), chores.forget_finals(), next_change())
   local open = not phase.halted() and phase.held() == 0
-  if open and line.size() > 0 then
-    next_tick = math.min(next_tick, release(turns))
+  local next_turn = open and line.size() > 0 and release(turns) or math.huge
+  trends.ticked(next_turn)
+  if state.gaps > 0 and line.size() == 0 then
+    gaps.clear()
   end
   state.draining = open and line.size() > 0
-  next_tick = math.min(next_tick, chores.offer_callbacks(events), chores.next_timer())
+  next_tick = math.min(next_tick, next_turn, chores.offer_callbacks(events), chores.next_timer())
 
   local busy = state.waiting + state.active > 0
   state.next_tick = math.max(now, math.min(next_tick, now + (busy and BUSY_SLEEP or IDLE_SLEEP)))
