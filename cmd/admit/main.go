@@ -12,9 +12,10 @@ import (
 )
 
 type cli struct {
-	Serve  serveCommand  `cmd:"" help:"Run the API, the admin listener, the gate and a worker."`
-	Check  checkCommand  `cmd:"" help:"Find mistakes in a config file, or in a Redis."`
-	Health healthCommand `cmd:"" help:"Exit 0 if a running process is ready."`
+	Serve    serveCommand    `cmd:"" help:"Run the API, the admin listener, the gate and a worker."`
+	Check    checkCommand    `cmd:"" help:"Find mistakes in a config file, or in a Redis."`
+	Health   healthCommand   `cmd:"" help:"Exit 0 if a running process is ready."`
+	Rehearse rehearseCommand `cmd:"" help:"Try a config on a simulated crowd, in a throwaway stack."`
 	operatorCommands
 
 	Version kong.VersionFlag `help:"Print the version."`

@@ -1,0 +1,136 @@
+package rehearse
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Nobody holds a goroutine or a connection between requests, so the size of a crowd costs only memory.
+const (
+	// callers make the joins and the polls from far back, which may fall behind.
+	callers = 128
+	// browsers make the requests of those near the front or inside, which must not queue behind them.
+	browsers = 768
+)
+
+// step is the next thing that a person does. An error has it tried again.
+type step func(context.Context, *person) error
+
+type move struct {
+	person *person
+	step   step
+}
+
+// crowd acts for every person, each at their time.
+type crowd struct {
+	*door
+	people    []person
+	far, near chan move
+	// left counts those whose run has not ended; gone is closed when it is zero.
+	left atomic.Int64
+	gone chan struct{}
+	// bought counts finished visits.
+	bought atomic.Int64
+
+	mu    sync.Mutex
+	tally tally
+}
+
+// tally is what the crowd counts as it goes.
+type tally struct {
+	// Tickets counts those that were given; Unsure, the requests that may have taken one unseen.
+	Tickets, Unsure int
+	Errors          int
+	FirstError      string
+	// Behind is the longest that a person had to wait for the crowd to act for them.
+	Behind   time.Duration
+	Refusals map[string]int
+}
+
+func newCrowd(p *plan, people []person, s *stack) *crowd {
+	c := &crowd{
+		door: newDoor(p, s), people: people, gone: make(chan struct{}),
+		far: make(chan move, len(people)), near: make(chan move, len(people)), tally: tally{Refusals: map[string]int{}},
+	}
+	c.left.Store(int64(len(people)))
+	return c
+}
+
+// run acts until everybody is gone or the time is up, and lets the requests in hand finish unless ctx ends.
+func (c *crowd) run(ctx context.Context) {
+	running, stop := context.WithDeadline(ctx, c.stack.start.Add(c.For))
+	var actors sync.WaitGroup
+	for moves, count := range map[chan move]int{c.far: callers, c.near: browsers} {
+		for range count {
+			actors.Go(func() {
+				for running.Err() == nil {
+					select {
+					case m := <-moves:
+						c.act(ctx, m)
+					case <-running.Done():
+					}
+				}
+			})
+		}
+	}
+	for i := 0; i < len(c.people) && running.Err() == nil; i++ {
+		p := &c.people[i]
+		p.due = c.stack.start.Add(p.comes)
+		if pause := time.Until(p.due); pause > 0 {
+			select {
+			case <-time.After(pause):
+			case <-running.Done():
+				continue
+			}
+		}
+		c.far <- move{p, c.arrive}
+	}
+	select {
+	case <-c.gone:
+	case <-running.Done():
+	}
+	stop()
+	actors.Wait()
+	c.http.CloseIdleConnections()
+}
+
+func (c *crowd) act(ctx context.Context, m move) {
+	behind := time.Since(m.person.due)
+	err := m.step(ctx, m.person)
+	c.count(func(t *tally) {
+		t.Behind = max(t.Behind, behind)
+		if err == nil {
+			return
+		}
+		t.Unsure++
+		if ctx.Err() == nil {
+			if t.Errors++; t.Errors == 1 {
+				t.FirstError = err.Error()
+			}
+		}
+	})
+	if err != nil {
+		c.after(time.Second, c.far, m.person, m.step)
+	}
+}
+
+// after has a person take a step later. It must be the last thing that a step does with them.
+func (c *crowd) after(pause time.Duration, moves chan move, p *person, next step) {
+	p.due = time.Now().Add(pause)
+	time.AfterFunc(pause, func() { moves <- move{p, next} })
+}
+
+func (c *crowd) count(change func(*tally)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change(&c.tally)
+}
+
+func (c *crowd) end(p *person, how fate) {
+	p.fate, p.cookies = how, nil
+	if c.left.Add(-1) == 0 {
+		close(c.gone)
+	}
+}
