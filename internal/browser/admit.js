@@ -59,6 +59,11 @@ const isFinal = (ticket) => !["waiting", "admitted", "running"].includes(ticket.
 /** @type {(ticket: Ticket) => boolean} */
 const doneWaiting = (ticket) => ticket.state !== "waiting";
 
+/** @type {(error: unknown) => undefined} */
+const unlessGone = (error) => {
+  if (!(error instanceof Problem && error.status === 404)) throw error;
+};
+
 /**
  * Follows a ticket over a WebSocket, and by polling whenever there is none. It outlasts
  * a sleeping phone and a restart of admit, and fails only if the ticket is gone.
@@ -157,7 +162,9 @@ export async function fetchInTurn(input, init, options = {}) {
     const { ticket } = await reply.clone().json().catch(() => ({}));
     if (ticket) {
       options.onTicket?.(located(ticket, reply.url));
-      await follow(new URL(ticket.url, reply.url), { signal: request.signal, ...options, until: doneWaiting });
+      greeted = false;
+      /* If the place is gone, as after a reset, asking again takes a new one. */
+      await follow(new URL(ticket.url, reply.url), { signal: request.signal, ...options, until: doneWaiting }).catch(unlessGone);
     } else if (state === "new" && !greeted) {
       greeted = true;
     } else {
@@ -179,9 +186,7 @@ export async function enter(api, room, options = {}) {
   const door = new URL(`/v1/rooms/${encodeURIComponent(room)}/tickets`, new URL(api, location.href)).href;
   const take = async () => {
     const known = localStorage.getItem(door);
-    const old = known && await call(known).catch((error) => {
-      if (error.status !== 404) throw error;
-    });
+    const old = known && await call(known).catch(unlessGone);
     if (old && !isFinal(old)) return old;
     const fresh = await call(door, "POST");
     localStorage.setItem(door, fresh.url);

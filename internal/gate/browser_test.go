@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -24,14 +25,14 @@ func TestInABrowser(t *testing.T) {
 	// waitThenShop has a tab wait behind one visitor, and arrive at the page that it asked for.
 	waitThenShop := func(s *site, tab *browsertest.Tab, meanwhile func()) {
 		first := s.inside()
-		tab.Open(s.url + "/checkout?size=9")
-		tab.Wait(`document.querySelector("[data-field=position]")?.innerText === "1"`)
+		tab.Open(s.url + "/checkout?size=9#pay")
+		tab.Wait(`document.querySelector("[data-field=position]")?.innerText === "1" && location.pathname === "/checkout"`)
 		s.set(`{"message": "<b>Nearly</b> there"}`)
 		tab.WaitText("<b>Nearly</b> there")
 		meanwhile()
 		first.open("/thanks")
 		tab.WaitText("Place the order")
-		equal(s.t, "the address", browsertest.Eval[string](tab, "location.href"), s.url+"/checkout?size=9")
+		equal(s.t, "the address", browsertest.Eval[string](tab, "location.href"), s.url+"/checkout?size=9#pay")
 		tab.Wait(`document.readyState === "complete"`)
 		browsertest.Eval[any](tab, `setTimeout(() => document.forms[0].submit())`)
 		tab.WaitText("Thank you")
@@ -116,16 +117,37 @@ func TestInABrowser(t *testing.T) {
 	t.Run("a form is not sent again", func(t *testing.T) {
 		s := start(t, sale("paused: true"))
 		s.mux.HandleFunc("/assets/form", func(w http.ResponseWriter, _ *http.Request) {
-			fmt.Fprint(w, `<!doctype html><form method="post" action="/checkout">The form</form>`)
+			fmt.Fprint(w, `<!doctype html><form method="post" action="/checkout" enctype="multipart/form-data">The form<input type="file" name="photo"></form>`)
 		})
 		tab := browser.Stranger(t)
 		tab.Open(s.url + "/page/")
 		tab.Open(s.url + "/assets/form")
-		browsertest.Eval[any](tab, `setTimeout(() => document.forms[0].submit())`)
+		browsertest.Eval[any](tab, `
+			const chosen = new DataTransfer();
+			chosen.items.add(new File([new Uint8Array(30e6)], "photo"));
+			document.forms[0].photo.files = chosen.files;
+			setTimeout(() => document.forms[0].submit())`)
 		tab.WaitText("has not been sent")
 		s.set(`{"paused": false}`)
 		tab.WaitText("The form")
 		equal(t, "forms at the origin", len(s.requests("/checkout")), 0)
+	})
+
+	t.Run("the manual's script", func(t *testing.T) {
+		yaml := sale("paused: true")
+		s := start(t, yaml)
+		s.usePHP(yaml)
+		_, example, _ := strings.Cut(string(must(os.ReadFile("../../docs/waiting-room.md"))), "```js\n")
+		example, _, _ = strings.Cut(example, "```")
+		tab := browser.Stranger(t)
+		tab.Open(s.url + "/assets/")
+		browsertest.Eval[any](tab, fmt.Sprintf(`document.head.append(Object.assign(document.createElement("script"), {type: "module", text: %q}))`,
+			example+"document.body.textContent = await reply.text();"))
+		s.awaitCounts(1, 0)
+		check(s.catalog.Reset(t.Context(), "sale")) // a place that is lost is taken again
+		s.await("a new place", func() bool { return s.stats().Waiting == 1 })
+		s.set(`{"paused": false}`)
+		tab.WaitText("cart 1 last 1")
 	})
 
 	t.Run("a single-page shop", func(t *testing.T) {

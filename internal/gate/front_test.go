@@ -111,13 +111,15 @@ func testFront(t *testing.T, marksCookies bool, launch func(*site) string) *site
 	equal(t, "a form's body", first.send("POST", "/page/", " form").expect(200, "").text, "origin form")
 
 	second := s.visitor()
-	page := second.open("/page/a?b=c&for=nginx").expect(429, "waiting").contains("You are in line")
-	equal(t, "the page's address", page.Request.URL.String(), s.url+"/page/a?b=c&for=nginx")
+	second.open("/page/a?b=c&for=nginx").expect(429, "waiting").contains("You are in line").returnsTo("/page/a?b=c&for=nginx")
 	second.send("GET", "/page/", "").expect(429, "waiting").contains(`"position":1`)
 	second.send("POST", "/checkout", "a=b", "Accept", "text/html", "Referer", s.url+"/page/cart").expect(429, "waiting").contains("url=/page/cart")
 	second.open("/assets/shop.css").expect(200, "")
 	s.stranger().open("/").expect(429, "cookies_off")
-	s.visitor().unredirected().open("/?"+strings.Repeat("%41", 2000)).expect(302, "")
+	long := s.visitor() // a redirect that held this address would be too long for the proxy
+	for _, state := range []string{"new", "waiting"} {
+		long.open("/?"+strings.Repeat("%41", 2000)).expect(429, state)
+	}
 
 	before := len(s.requests("/checkout"))
 	for _, forged := range [][]string{

@@ -3,6 +3,7 @@ package gate_test
 import (
 	"context"
 	"encoding/json"
+	"html"
 	"io"
 	"log/slog"
 	"net/http"
@@ -263,6 +264,15 @@ func (r reply) contains(text string) reply {
 		r.t.Fatalf("%s lacks %q: %s", r.Request.URL, text, r.text[max(0, len(r.text)-2500):])
 	}
 	return r
+}
+
+// returnsTo checks where a waiting page will take its visitor, with scripts or without.
+func (r reply) returnsTo(target string) {
+	r.t.Helper()
+	r.contains(`data-return="` + html.EscapeString(target) + `"`)
+	if strings.Contains(r.text, `http-equiv="refresh"`) {
+		r.contains("; url=" + html.EscapeString(target) + `"`)
+	}
 }
 
 func decode[T any](r reply) (value T) {

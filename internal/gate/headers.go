@@ -28,6 +28,7 @@ func forward(out http.Header, in *http.Request, s *site) {
 		peer, _ := config.ParseAddress(in.RemoteAddr)
 		trusted = slices.ContainsFunc(s.trusted, func(p netip.Prefix) bool { return p.Contains(peer) })
 	}
+	realIP := trusted && out["X-Real-Ip"] != nil
 	for name := range out {
 		meant := name
 		if strings.ContainsAny(name, "_.") { // PHP reads X_Real_IP as X-Real-IP
@@ -45,6 +46,9 @@ func forward(out http.Header, in *http.Request, s *site) {
 	}
 	values := []string{api.ClientIP(in, s.trusted), in.Host, scheme}
 	out["X-Forwarded-For"], out["X-Forwarded-Host"], out["X-Forwarded-Proto"] = values[:1:1], values[1:2:2], values[2:]
+	if realIP { // the origin may have come to rely on it
+		out["X-Real-Ip"] = values[:1:1]
+	}
 }
 
 var dashes = strings.NewReplacer("_", "-", ".", "-")

@@ -14,9 +14,6 @@ import (
 	"admit/internal/queue"
 )
 
-// enterPath is where a newcomer's browser proves that it keeps cookies.
-const enterPath = config.GatePrefix + "enter"
-
 // ownRoutes returns the handler of all that is under /_admit/, but for forward auth.
 func (g *Gate) ownRoutes() http.Handler {
 	const prefix = config.GatePrefix
@@ -38,23 +35,6 @@ func (g *Gate) ownRoutes() http.Handler {
 	mux.HandleFunc(refusalPath, g.showRelayed)
 	mux.Handle("/", api.NotFound)
 	return mux
-}
-
-// enter sends a browser back to where it was going if it has kept its cookie, and otherwise explains.
-func (g *Gate) enter(w http.ResponseWriter, in *http.Request) error {
-	query := in.URL.Query()
-	room, err := g.room(query.Get("room"))
-	if err != nil {
-		return err
-	}
-	r, to := direct(in, g.site.Load()), local(query.Get("to"))
-	v := verdict{refusal: redirect(to)}
-	if p := room.papers(&r, g.Queue.Now()); p.ticket() == uuid.Nil {
-		v.refusal = retrying(http.StatusTooManyRequests, "there is a line, and a place in it needs cookies", page.CookiesOff, 0)
-		v.refusal.Page.ReturnURL = to
-	}
-	g.write(w, &r, &v, asItIs)
-	return nil
 }
 
 func (g *Gate) logo(w http.ResponseWriter, _ *http.Request) error {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+	"github.com/google/uuid"
 
 	"admit/client"
 	"admit/pass"
@@ -82,15 +83,30 @@ func TestAPassHolderCostsNoCallToRedis(t *testing.T) {
 	}
 }
 
-func TestABusyVisitIsRenewedUpToItsLimit(t *testing.T) {
-	s := start(t, sale("max_active: 1, session: 3s, max_visit: 6s"))
+func TestABusyVisitIsRenewed(t *testing.T) {
+	s := start(t, sale("max_active: 1"))
 	v := s.inside()
-	first, began := v.cookie(), time.Now()
+	first := v.cookie()
+	s.set(`{"session": "1h"}`)
+	v.open("/page/").expect(200, "")
+	renewed := must(s.queue.Passes().Verify(v.cookie(), "sale", time.Now()))
+	if v.cookie() == first || time.Until(renewed.Expires) < time.Hour/2 {
+		t.Errorf("the pass lasts until %v", renewed.Expires)
+	}
+
+	s.set(`{"session": "8s"}`) // Redis hears of a visit eight times in each
+	slotEnds := func() time.Time { return must(s.room().Read(t.Context(), uuid.MustParse(renewed.Ticket), false)).Until }
+	before := slotEnds()
+	s.await("Redis to hear of the visit", func() bool { return v.getsIn() && !slotEnds().Equal(before) })
+}
+
+func TestABusyVisitEndsAtItsLimit(t *testing.T) {
+	s := start(t, sale("max_active: 1, session: 2s, max_visit: 2s"))
+	v, began := s.visitor(), time.Now()
+	v.open("/page/").expect(200, "")
 	s.set(`{"paused": true}`)
-	s.await("a fresh pass", func() bool { return v.open("/page/").expect(200, "").Header.Get("Set-Cookie") != "" })
-	equal(t, "the pass is new", v.cookie() != first, true)
 	s.await("the visit to end", func() bool { return !v.getsIn() })
-	if lasted := time.Since(began); lasted < 4*time.Second {
+	if lasted := time.Since(began); lasted < 1900*time.Millisecond {
 		t.Errorf("the visit lasted %v", lasted)
 	}
 }

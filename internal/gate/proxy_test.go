@@ -38,6 +38,7 @@ func TestATrustedProxyIsBelieved(t *testing.T) {
 	cookie := s.stranger().open("/page/", append([]string{"X-Forwarded-For", "made.up"}, forgeries...)...).Cookies()[0]
 	got := s.requests("/page/")[0].Header
 	equal(t, "provenance", got.Get("X-Forwarded-For")+" "+got.Get("X-Forwarded-Proto")+got.Get("X-Original-Url"), "203.0.113.9 https")
+	equal(t, "X-Real-IP", fmt.Sprint(got["X-Real-Ip"], got["X.real.ip"]), "[203.0.113.9] []")
 	if !cookie.Secure || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Domain != "shop.example" {
 		t.Errorf("cookie: %v", cookie)
 	}
@@ -46,7 +47,7 @@ func TestATrustedProxyIsBelieved(t *testing.T) {
 func TestNoBypassLeadsRoundARoom(t *testing.T) {
 	s := start(t, sale("paused: true"))
 	for _, path := range []string{"/assets/../checkout", "/assets/%2e%2e/checkout", "/assets/..%2fcheckout", "/assets/..;/checkout", "//checkout"} {
-		s.stranger().send("GET", path, "").expect(429, "new")
+		s.stranger().send("GET", path, "").expect(429, "cookies_off")
 	}
 	s.stranger().unredirected().send("GET", "/_admit/../checkout", "")
 	s.stranger().send("GET", "/"+strings.Repeat("a", 9000), "").expect(414, "")

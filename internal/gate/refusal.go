@@ -61,6 +61,13 @@ func tokenNeeded() *refusal {
 	return retrying(http.StatusForbidden, "this room needs a token that the shop has signed", page.TokenNeeded, 0)
 }
 
+// cookiesOff gives a script a time to try again. A person has a button for that.
+func cookiesOff() *refusal {
+	f := retrying(http.StatusTooManyRequests, "there is a line, and a place in it needs cookies", page.CookiesOff, 5*time.Second)
+	f.Page.Refresh = 0
+	return f
+}
+
 func offer() *refusal {
 	f := retrying(http.StatusTooManyRequests, "there is a line; ask again with the cookie to take a place in it", page.Waiting, time.Second)
 	f.New = true

@@ -16,6 +16,8 @@ type request struct {
 	site *site
 	// target is the path and the query, still encoded.
 	method, host, target string
+	// greeted says that the client has just been sent a cookie.
+	greeted bool
 }
 
 // direct returns the request of a client who is talking to the gate itself.
@@ -61,6 +63,14 @@ func (r *request) wantsPage() bool {
 	accept := header(r.Header, "Accept")
 	return strings.Contains(accept, "text/html") && !strings.HasPrefix(accept, "application/json") &&
 		header(r.Header, "X-Requested-With") != "XMLHttpRequest"
+}
+
+// takesRedirect reports whether the request is a page load, or comes from a plain client such as curl.
+// A script that says what it is gets JSON straight away, and a WebSocket follows no redirect.
+func (r *request) takesRedirect() bool {
+	accept := header(r.Header, "Accept")
+	plain := (accept == "" || accept == "*/*") && r.Header["Sec-Fetch-Mode"] == nil && r.Header["X-Requested-With"] == nil
+	return r.safe() && (plain || r.wantsPage()) && r.Header["Upgrade"] == nil
 }
 
 // secure reports whether the client uses HTTPS. A client who lies about it harms only their own cookie.

@@ -30,6 +30,8 @@ type room struct {
 	visits *xsync.Map[string, *visit] // by token
 	// down says that the last sync failed, so that requests need not wait to find that out.
 	down atomic.Bool
+	// crowdedUntil is how long the line is taken to be long, in Unix nanoseconds.
+	crowdedUntil atomic.Int64
 
 	calls, failures, latency atomic.Int64
 	stock                    atomic.Pointer[int]

@@ -3,7 +3,6 @@ package gate
 import (
 	"errors"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/google/uuid"
@@ -30,6 +29,8 @@ func (room *room) admit(r *request, v *verdict, finish bool) {
 		v.refuse(failed, unavailable())
 	case p.place.ticket != uuid.Nil:
 		room.resume(r, v, &p, now)
+	case r.greeted:
+		v.refuse(held, cookiesOff())
 	default:
 		room.greet(r, v, &p, now)
 	}
@@ -57,34 +58,6 @@ func (room *room) welcome(r *request, v *verdict, p *papers, now time.Time) {
 	}
 }
 
-// greet deals with a newcomer, who may be a client that keeps no cookies. They get a turn
-// if one is free, which lapses unless the pass comes back. Otherwise they get an offer of a place.
-func (room *room) greet(r *request, v *verdict, p *papers, now time.Time) {
-	invite := room.invitation(r, now)
-	if invite == nil && room.Settings().RequireToken {
-		v.refuse(held, tokenNeeded())
-		return
-	}
-	join := room.joinAs(invite, uuid.New())
-	if err := room.gate.guard(r, v, room.Room, join); err != nil {
-		room.turnAway(v, err)
-		return
-	}
-	// An account has one ticket however often it asks, so it needs no cookie to be given a place.
-	join.IfFree = join.Subject == ""
-	ticket, err := room.Join(r.Context(), join)
-	if refused, ok := errors.AsType[*queue.Refusal](err); !ok || refused.Cause != queue.Busy {
-		room.answer(r, v, p, place{ticket: join.ID, stage: stageFor(invite)}, ticket, err)
-		return
-	}
-	v.setCookie(r, room.gate.nextOffer(), room.writePlace(place{ticket: join.ID, stage: offered}), room.placeLife(now))
-	if r.safe() && r.wantsPage() {
-		v.refuse(held, redirect(enterPath+"?room="+room.Name+"&to="+url.QueryEscape(local(r.target))))
-	} else {
-		v.refuse(held, offer())
-	}
-}
-
 // resume deals with the holder of a place, whose ticket may be still to make, waiting, due or gone.
 func (room *room) resume(r *request, v *verdict, p *papers, now time.Time) {
 	invite := room.invitation(r, now)
@@ -108,8 +81,11 @@ func (room *room) resume(r *request, v *verdict, p *papers, now time.Time) {
 	join := room.joinAs(invite, id)
 	join.Claim = true
 	ticket, err := room.Join(r.Context(), join)
-	if err == nil && join.ID != p.place.ticket {
-		room.endSoon(p.place.ticket)
+	if err == nil {
+		room.noteCrowd(ticket, now)
+		if join.ID != p.place.ticket {
+			room.endSoon(p.place.ticket)
+		}
 	}
 	room.answer(r, v, p, place{ticket: join.ID, stage: stageFor(invite)}, ticket, err)
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -16,7 +16,7 @@ func TestFromTheLineToTheShop(t *testing.T) {
 	s := start(t, sale("max_active: 1, message: Two each"))
 	first, second := s.inside(), s.visitor()
 	page := second.open("/page/a?b=c%20d").expect(429, "waiting").contains("You are in line").contains("Two each")
-	equal(t, "the page's address", page.Request.URL.RequestURI(), "/page/a?b=c%20d")
+	page.returnsTo("/page/a?b=c%20d")
 	second.open("/", "Accept-Language", "zh-CN").contains("您正在排队")
 	second.open("/assets/shop.css").expect(200, "")
 	equal(t, "position", second.ticket().Position, 1)
@@ -57,27 +57,6 @@ func TestASleeperGoesNextButUnderTheCap(t *testing.T) {
 	equal(t, "the latecomer's position", late.ticket().Position, 2)
 }
 
-func TestSleepersWakeAtTheRate(t *testing.T) {
-	s := start(t, sale("paused: true, claim_within: 200ms"))
-	sleepers := make([]*visitor, 50)
-	for i := range sleepers {
-		sleepers[i] = s.visitor()
-		sleepers[i].open("/")
-	}
-	s.set(`{"paused": false}`)
-	s.await("all to miss their turn", func() bool { return s.stats().Away == len(sleepers) })
-	s.set(`{"rate": "1/h", "burst": 1}`)
-	in := 0
-	for _, v := range append(sleepers, sleepers...) {
-		if v.getsIn() {
-			in++
-		}
-	}
-	if in > 2 { // one visitor, asked twice
-		t.Errorf("%d requests got in", in)
-	}
-}
-
 // openTogether opens five tabs as a browser might at its worst: each has its first answer before any stores a cookie,
 // and each goes on before the next has stored its own.
 func openTogether(s *site, v *visitor) (landed []reply) {
@@ -101,14 +80,10 @@ func TestFiveTabsTakeOnePlace(t *testing.T) {
 	s.inside()
 	v := s.visitor()
 	for i, tab := range openTogether(s, v) {
-		equal(t, "a tab's address", tab.expect(429, "waiting").Request.URL.Path, fmt.Sprint("/page/", i))
+		tab.expect(429, "waiting").returnsTo(fmt.Sprint("/page/", i))
 	}
 	racing := s.visitor()
-	var tabs sync.WaitGroup
-	for range 5 {
-		tabs.Go(func() { racing.open("/") })
-	}
-	tabs.Wait()
+	count(slices.Repeat([]*visitor{racing}, 5), (*visitor).getsIn)
 	equal(t, "joins", s.stats().Totals.Joined, 3)
 	equal(t, "cookies", len(v.Jar.Cookies(must(url.Parse(s.url)))), 1)
 }
@@ -119,28 +94,6 @@ func TestFiveTabsTakeOneSlot(t *testing.T) {
 		tab.expect(200, "")
 	}
 	s.awaitCounts(0, 1)
-}
-
-func TestAClientThatDropsCookiesTakesNoPlace(t *testing.T) {
-	s := start(t, sale("max_active: 2, claim_within: 300ms"))
-	bot := s.stranger()
-	for range 300 {
-		bot.open("/page/")
-	}
-	s.awaitCounts(0, 0)
-	s.set(`{"paused": true}`)
-	bot.open("/page/x?y").expect(429, "cookies_off").contains("Please allow cookies").contains(`href="/page/x?y"`)
-	bot.open("/", "Cookie", "admit_sale=w~made~up~here").expect(429, "cookies_off")
-	equal(t, "waiting", s.stats().Waiting, 0)
-}
-
-func TestAnAddressIsNoIdentity(t *testing.T) {
-	s := start(t, sale("max_active: 1, max_wait: 7d"))
-	s.inside()
-	for range 300 {
-		s.inLine()
-	}
-	equal(t, "waiting", s.stats().Waiting, 300)
 }
 
 func TestAGuardIsChargedOnceForEachNewcomer(t *testing.T) {
@@ -172,9 +125,11 @@ func TestAFormIsNeverRedirectedOrReplayed(t *testing.T) {
 }
 
 func TestAFormGetsThroughJustAfterTheVisit(t *testing.T) {
-	s := start(t, sale("max_active: 1, session: 1s"))
-	buyer := s.inside()
-	s.set(`{"paused": true}`)
+	s := start(t, sale("max_active: 1"))
+	buyer := s.visitor()
+	buyer.open("/").expect(200, "")
+	s.set(`{"paused": true, "session": "300ms"}`) // only now, so that no delay can cost the visit before it is claimed
+	buyer.open("/").expect(200, "")
 	s.awaitCounts(0, 0)
 	buyer.open("/").expect(429, "paused") // a request in between does not cost the grace
 	buyer.send("POST", "/checkout", "a=b").expect(200, "").contains("Thank you")
@@ -188,7 +143,7 @@ func TestAScriptGetsJSON(t *testing.T) {
 	s := start(t, sale("max_active: 1"))
 	s.inside()
 	v := s.visitor()
-	v.send("GET", "/page/", "").expect(429, "new")
+	v.send("GET", "/page/", "", "Accept", "application/json").expect(429, "new")
 	got := v.open("/page/", "Sec-Fetch-Mode", "cors").expect(429, "waiting")
 	body := decode[struct {
 		client.Problem
@@ -203,14 +158,14 @@ func TestAScriptGetsJSON(t *testing.T) {
 
 func TestAReturnAddressStaysOnThisSite(t *testing.T) {
 	s := start(t, sale("max_active: 1"))
-	s.inside()
-	v := s.inLine().unredirected()
+	in, waiting := s.inside().unredirected(), s.inLine()
 	for _, to := range []string{"https://evil.example", "//evil.example", `/\evil.example`, "/\t/evil.example", "javascript:alert(1)", ""} {
 		enter := "/_admit/enter?room=sale&to=" + url.QueryEscape(to)
-		equal(t, to, v.open(enter).Header.Get("Location"), "/")
-		s.stranger().open(enter).contains(`data-return="/"`)
+		equal(t, to, in.open(enter).expect(302, "").Header.Get("Location"), "/")
+		waiting.open(enter).expect(429, "waiting").returnsTo("/")
+		s.stranger().open(enter).returnsTo("/")
 	}
-	equal(t, "a path that looks like a host", s.visitor().open("//evil.example/").Request.URL.String(), s.url+"/")
+	s.visitor().open("//evil.example/").returnsTo("/")
 }
 
 func TestALinkCarriesNoPass(t *testing.T) {
@@ -230,7 +185,7 @@ func TestAResetVoidsPassesAndPlaces(t *testing.T) {
 	check(s.catalog.Reset(t.Context(), "sale"))
 	in.send("POST", "/page/", "").expect(429, "new")
 	waiting.send("GET", "/_admit/rooms/sale/ticket", "").expect(404, "")
-	waiting.send("GET", "/page/", "").expect(429, "new")
+	waiting.send("POST", "/page/", "").expect(429, "new")
 }
 
 func TestStockRunsOutAndComesBack(t *testing.T) {

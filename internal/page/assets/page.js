@@ -9,6 +9,12 @@ const settings = /** @type {HTMLElement} */ (document.querySelector("meta[name=a
 let opensAt = settings.opens ? performance.now() + 1000 * Number(settings.opens) : 0;
 let announcedAt = performance.now();
 
+/* A newcomer's first page stands in for the one that they asked for, so it takes that address. */
+if (location.pathname === "/_admit/enter" && settings.return) {
+  history.replaceState(null, "", settings.return + location.hash);
+  delete settings.return;
+}
+
 /* A page that answers a form has a return address, since a reload would send the form again. */
 const go = () => (settings.return ? location.replace(settings.return) : location.reload());
 

@@ -1,0 +1,83 @@
+package gate
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/google/uuid"
+
+	"admit/client"
+	"admit/internal/config"
+	"admit/internal/queue"
+)
+
+const (
+	// enterPath is where a newcomer brings their first cookie back. A redirect to the
+	// page that they asked for would go round for ever for a client that keeps none.
+	enterPath = config.GatePrefix + "enter"
+	// maxEnterURL keeps a redirect well within the request line that proxies accept.
+	maxEnterURL = 4000
+
+	// For crowdLasts after a join as far back as crowd, there is no point in asking for a free turn.
+	crowd      = 100
+	crowdLasts = time.Second
+)
+
+// greet deals with a newcomer, who may be a client that keeps no cookies. They get a turn
+// if one is free, which lapses unless the pass comes back. Otherwise they get an offer of a place.
+func (room *room) greet(r *request, v *verdict, p *papers, now time.Time) {
+	invite := room.invitation(r, now)
+	if invite == nil && room.Settings().RequireToken {
+		v.refuse(held, tokenNeeded())
+		return
+	}
+	join := room.joinAs(invite, uuid.New())
+	if err := room.gate.guard(r, v, room.Room, join); err != nil {
+		room.turnAway(v, err)
+		return
+	}
+	// An account has one ticket however often it asks, so it needs no cookie to be given a place.
+	join.IfFree = join.Subject == ""
+	if !join.IfFree || now.UnixNano() >= room.crowdedUntil.Load() {
+		ticket, err := room.Join(r.Context(), join)
+		if refused, ok := errors.AsType[*queue.Refusal](err); !ok || refused.Cause != queue.Busy {
+			room.answer(r, v, p, place{ticket: join.ID, stage: stageFor(invite)}, ticket, err)
+			return
+		}
+	}
+	v.setCookie(r, room.gate.nextOffer(), room.writePlace(place{ticket: join.ID, stage: offered}), room.placeLife(now))
+	if next := enterPath + "?room=" + room.Name + "&to=" + url.QueryEscape(local(r.target)); r.takesRedirect() && len(next) <= maxEnterURL {
+		v.refuse(held, redirect(next))
+	} else {
+		v.refuse(held, offer())
+	}
+}
+
+// noteCrowd halves what a rush costs Redis: while the line is long, a newcomer's first request needs no call.
+func (room *room) noteCrowd(joined *queue.Ticket, now time.Time) {
+	if joined.Position >= crowd || joined.Reason == client.ReasonEarly {
+		room.crowdedUntil.Store(now.Add(crowdLasts).UnixNano())
+	}
+}
+
+// enter answers as the page that a newcomer was going to would, and sends them on to it if they may go in.
+func (g *Gate) enter(w http.ResponseWriter, in *http.Request) error {
+	query := in.URL.Query()
+	room, err := g.room(query.Get("room"))
+	if err != nil {
+		return err
+	}
+	r := direct(in, g.site.Load())
+	r.target, r.greeted = local(query.Get("to")), true
+	var v verdict
+	if room.admit(&r, &v, false); v.refusal == nil {
+		v.refusal = redirect(r.target)
+	} else {
+		g.counts[v.outcome].Add(1)
+	}
+	v.refusal.Page.ReturnURL = r.target
+	g.write(w, &r, &v, asItIs)
+	return nil
+}
