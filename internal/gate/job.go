@@ -29,6 +29,8 @@ var (
 	credentialHeaders = []string{"Authorization", "X-Api-Key", "Api-Key", "X-Auth-Token", "X-Access-Token"}
 	// Strangers share cookies such as lang=en, so only one that is named like a login counts as one.
 	loginCookie = regexp.MustCompile(`(?i)sess|sid$|auth|token|jwt|logged`)
+	// They share logged_in=yes too, which says that there is a login but not whose.
+	flagValue = regexp.MustCompile(`(?i)^"?(|0|1|y|n|yes|no|true|false|on|off|none|null|undefined|deleted|guest|anonymous)"?$`)
 )
 
 // job sends a request to its room's upstream if there is a turn for it now, and otherwise stores it.
@@ -124,7 +126,7 @@ func credentials(r *request) string {
 		}
 	}
 	for name, value := range cookies(r.Header) {
-		if value != "" && loginCookie.MatchString(name) && !strings.HasPrefix(name, cookiePrefix) {
+		if loginCookie.MatchString(name) && !flagValue.MatchString(value) && !strings.HasPrefix(name, cookiePrefix) {
 			found = append(found, name+"="+value)
 		}
 	}

@@ -57,7 +57,9 @@ func TestAnIdempotencyKeyBelongsToItsCaller(t *testing.T) {
 		{[]string{"Cookie", "lang=en"}, []string{"Cookie", "lang=en"}, false},
 		{[]string{"Authorization", "ann"}, []string{"Authorization", "bob"}, false},
 		{[]string{"Authorization", "ann"}, []string{"Authorization", "ann"}, true},
-		{[]string{"Cookie", "PHPSESSID=1; seen=2"}, []string{"Cookie", "PHPSESSID=1; seen=3"}, true},
+		{[]string{"Cookie", "logged_in=yes; user=ann"}, []string{"Cookie", "logged_in=yes; user=bob"}, false},
+		{[]string{"Cookie", "has_session=1; id=ann"}, []string{"Cookie", "has_session=1; id=bob"}, false},
+		{[]string{"Cookie", "PHPSESSID=a7; seen=2"}, []string{"Cookie", "PHPSESSID=a7; seen=3"}, true},
 	} {
 		first, second := decode[client.Ticket](submit("a", c.first...)), decode[client.Ticket](submit("a", c.second...))
 		if (first.ID == second.ID) != c.same {
