@@ -114,6 +114,15 @@ func TestInABrowser(t *testing.T) {
 		tab.Wait(`window.sameDocument && document.title === "The sale has ended"`)
 	})
 
+	t.Run("the room stops holding people", func(t *testing.T) {
+		s := start(t, sale("paused: true"))
+		tab := browser.Stranger(t)
+		tab.Open(s.url + "/checkout")
+		hasSocket(s)()
+		s.set(`{"observe": true, "message": "Open to all"}`) // a socket that has no other news leaves it to the next poll
+		tab.WaitText("Place the order")
+	})
+
 	t.Run("a form is not sent again", func(t *testing.T) {
 		s := start(t, sale("paused: true"))
 		s.mux.HandleFunc("/assets/form", func(w http.ResponseWriter, _ *http.Request) {
@@ -124,7 +133,7 @@ func TestInABrowser(t *testing.T) {
 		tab.Open(s.url + "/assets/form")
 		browsertest.Eval[any](tab, `
 			const chosen = new DataTransfer();
-			chosen.items.add(new File([new Uint8Array(30e6)], "photo"));
+			chosen.items.add(new File([new Uint8Array(5e6)], "photo"));
 			document.forms[0].photo.files = chosen.files;
 			setTimeout(() => document.forms[0].submit())`)
 		tab.WaitText("has not been sent")

@@ -3,15 +3,10 @@ package gate
 import (
 	"net/http"
 
-	"github.com/google/uuid"
-
-	"admit/client"
 	"admit/internal/api"
 	"admit/internal/browser"
 	"admit/internal/config"
-	"admit/internal/notify"
 	"admit/internal/page"
-	"admit/internal/queue"
 )
 
 // ownRoutes returns the handler of all that is under /_admit/, but for forward auth.
@@ -73,30 +68,4 @@ func (room *room) claim(w http.ResponseWriter, r *request) error {
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil
-}
-
-// pageTicket is what the waiting page follows: a ticket, and the words for it.
-type pageTicket struct {
-	*client.Ticket
-	View page.View `json:"view"`
-}
-
-// ownTicket serves the ticket that a request's cookie stands for. It claims no turn: coming back to the shop does.
-func (g *Gate) ownTicket(serve func(*api.Tickets, http.ResponseWriter, *http.Request) error) api.Handler {
-	return g.inRoom(func(room *room, w http.ResponseWriter, r *request) error {
-		p := room.papers(r, g.Queue.Now())
-		id, start := p.ticket(), p.place.start
-		if id == uuid.Nil {
-			return queue.ErrNotFound
-		}
-		lang := page.Language(header(r.Header, "Accept-Language"))
-		render := func(t *queue.Ticket) any {
-			start = max(start, t.Position)
-			return pageTicket{room.public(t), g.site.Load().page.View(room.status(t, start), lang)}
-		}
-		return serve(&api.Tickets{
-			Hub: g.Hub, View: notify.View{Render: render},
-			Find: func(*http.Request) (*queue.Room, uuid.UUID, error) { return room.Room, id, nil },
-		}, w, r.Request)
-	})
 }

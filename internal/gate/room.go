@@ -20,7 +20,11 @@ const (
 	forgetAfter = 5 * time.Minute
 	// maxUnended bounds the tickets that wait to be ended. Any beyond it run out by themselves.
 	maxUnended = 100_000
+	// askWithin is how long Redis may keep a request waiting that can go on without it.
+	askWithin = 750 * time.Millisecond
 )
+
+var errDown = errors.New("the last sync with Redis failed")
 
 // room is the gate's side of a room: the passes that it has seen, and what it has yet to tell Redis.
 type room struct {
@@ -49,6 +53,16 @@ func newRoom(g *Gate, line *queue.Room) *room {
 		Room: line, gate: g, cookie: cookiePrefix + line.Name, visits: xsync.NewMap[string, *visit](),
 		exits: map[uuid.UUID]time.Time{}, unended: map[uuid.UUID]bool{},
 	}
+}
+
+// ask makes a call for a request that can do without the answer, and so waits briefly or not at all.
+func (room *room) ask(ctx context.Context, call func(context.Context) error) error {
+	if room.down.Load() {
+		return errDown
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), askWithin)
+	defer cancel()
+	return call(ctx)
 }
 
 // sync trades news with Redis. A room that nobody is in costs no call.
@@ -156,9 +170,7 @@ func (room *room) finish(ctx context.Context, current *visit) {
 	room.mu.Lock()
 	room.exits[ticket] = now
 	room.mu.Unlock()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), askWithin)
-	defer cancel()
-	if room.down.Load() || room.end(ctx, ticket) != nil {
+	if room.ask(ctx, func(ctx context.Context) error { return room.end(ctx, ticket) }) != nil {
 		room.endSoon(ticket)
 	}
 }

@@ -13,9 +13,6 @@ import (
 	"admit/pass"
 )
 
-// askWithin bounds the one question to Redis that a pass new to this process causes.
-const askWithin = 750 * time.Millisecond
-
 // visit is a verified pass, and what this process knows of its slot. Times are Unix nanoseconds.
 type visit struct {
 	pass.Claims
@@ -74,12 +71,10 @@ func (room *room) isOn(ctx context.Context, v *visit, now time.Time) bool {
 // confirm asks Redis about a visit, which also claims its turn. Without an answer the signature has to do.
 func (room *room) confirm(ctx context.Context, v *visit, now time.Time) bool {
 	var ticket *queue.Ticket
-	err := errors.ErrUnsupported
-	if !room.down.Load() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), askWithin)
-		defer cancel()
+	err := room.ask(ctx, func(ctx context.Context) (err error) {
 		ticket, err = room.Read(ctx, v.ticket, true)
-	}
+		return err
+	})
 	switch {
 	case err == nil && ticket.State == client.Admitted && ticket.AdmittedAt.Unix() == v.Admitted.Unix():
 		v.hold(ticket, now)
@@ -157,10 +152,6 @@ func (room *room) inGrace(ctx context.Context, v *visit, finish bool, now time.T
 	if !recent() {
 		return false
 	}
-	if !room.down.Load() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), askWithin)
-		defer cancel()
-		_ = room.hearExits(ctx) // without news, what was heard before has to do
-	}
+	_ = room.ask(ctx, room.hearExits) // without news, what was heard before has to do
 	return !room.revoke(v) || finish && recent()
 }

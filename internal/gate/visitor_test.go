@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gorilla/websocket"
+
 	"admit/client"
 )
 
@@ -55,6 +57,22 @@ func TestASleeperGoesNextButUnderTheCap(t *testing.T) {
 	sleeper.open("/").expect(429, "waiting")
 	equal(t, "the sleeper's position", sleeper.ticket().Position, 1)
 	equal(t, "the latecomer's position", late.ticket().Position, 2)
+}
+
+// A browser answers a socket's pings even while it has frozen the page.
+func TestFrozenTabsDoNotHoldUpTheLine(t *testing.T) {
+	s := start(t, sale("max_active: 1"))
+	first := s.inside()
+	for range 3 {
+		dialer := websocket.Dialer{Jar: s.inLine().Jar}
+		conn, _, err := dialer.Dial("ws"+strings.TrimPrefix(s.url, "http")+"/_admit/rooms/sale/ticket/ws", nil)
+		check(err)
+		defer conn.Close()
+	}
+	awake := s.inLine()
+	s.set(`{"claim_within": "400ms"}`)
+	first.open("/thanks")
+	s.await("the turn to pass the frozen tabs by", awake.getsIn)
 }
 
 // openTogether opens five tabs as a browser might at its worst: each has its first answer before any stores a cookie,
@@ -221,6 +239,15 @@ func TestAnObservingRoomHoldsNobody(t *testing.T) {
 	}
 	s.awaitCounts(2, 1)
 	equal(t, "observed", s.gate.Requests()["observed"], 4)
+}
+
+func TestObservingFreesThoseWhoWait(t *testing.T) {
+	s := start(t, sale("max_active: 1"))
+	s.inside()
+	v := s.inLine()
+	s.set(`{"observe": true}`)
+	equal(t, "what the page hears", v.ticket().State, client.Admitted)
+	v.open("/").expect(200, "")
 }
 
 func TestWithoutRedisThoseInsideCarryOn(t *testing.T) {

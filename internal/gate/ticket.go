@@ -1,0 +1,74 @@
+package gate
+
+import (
+	"bufio"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/google/uuid"
+
+	"admit/client"
+	"admit/internal/api"
+	"admit/internal/notify"
+	"admit/internal/page"
+	"admit/internal/queue"
+)
+
+// pageTicket is what the waiting page follows: a ticket, and the words for it.
+type pageTicket struct {
+	*client.Ticket
+	View page.View `json:"view"`
+}
+
+// ownTicket serves the ticket that a request's cookie stands for. It claims no turn: coming back to the shop does.
+func (g *Gate) ownTicket(serve func(*api.Tickets, http.ResponseWriter, *http.Request) error) api.Handler {
+	return g.inRoom(func(room *room, w http.ResponseWriter, r *request) error {
+		p := room.papers(r, g.Queue.Now())
+		id := p.ticket()
+		if id == uuid.Nil {
+			return queue.ErrNotFound
+		}
+		f := &follower{room: room, start: p.place.start, lang: page.Language(header(r.Header, "Accept-Language"))}
+		return serve(&api.Tickets{
+			Hub: g.Hub, View: notify.View{Render: f.render},
+			Find: func(*http.Request) (*queue.Room, uuid.UUID, error) { return room.Room, id, nil },
+		}, followed{w, f}, r.Request)
+	})
+}
+
+// follower is a page that polls its ticket, or has a socket for it.
+type follower struct {
+	room   *room
+	lang   string
+	start  int
+	socket net.Conn
+}
+
+func (f *follower) render(t *queue.Ticket) any {
+	settings := f.room.Settings()
+	if t.State == client.Waiting && settings.Observe { // it holds nobody, those already on the page included
+		freed := *t
+		freed.State, t = client.Admitted, &freed
+	}
+	// A frozen tab's socket stays open. It would count as present, and be given one unclaimed turn after another.
+	if socket := f.socket; t.State == client.Admitted && socket != nil {
+		time.AfterFunc(min(time.Second, settings.ClaimWithin.Std()/2), func() { socket.Close() }) // once this has been sent
+	}
+	f.start = max(f.start, t.Position)
+	return pageTicket{f.room.public(t), f.room.gate.site.Load().page.View(f.room.status(t, f.start), f.lang)}
+}
+
+// followed tells a follower of the connection that becomes its socket.
+type followed struct {
+	http.ResponseWriter
+	by *follower
+}
+
+func (w followed) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w followed) Hijack() (conn net.Conn, buffers *bufio.ReadWriter, err error) {
+	conn, buffers, err = http.NewResponseController(w.ResponseWriter).Hijack()
+	w.by.socket = conn
+	return conn, buffers, err
+}
