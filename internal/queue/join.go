@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"admit/client"
+	"admit/internal/store"
 )
 
 // Limits on what a join may carry.
@@ -126,7 +127,7 @@ func (r *Room) joinJob(ctx context.Context, call joinCall, job *Job) (view, erro
 	// A caller who hangs up must not leave the work half done.
 	ctx = context.WithoutCancel(ctx)
 	payload := pack(job)
-	task, err := r.park(ctx, call.ID, payload)
+	task, err := r.park(store.NewWork(ctx), call.ID, payload)
 	if err != nil {
 		return view{}, err
 	}

@@ -12,18 +12,36 @@ import (
 // errorPause keeps asynq from spinning: it asks for the next task at once after an error.
 const errorPause = 100 * time.Millisecond
 
+const allowOOM = "#!lua flags=allow-oom\n"
+
 // Asynq returns the client to give to asynq. It is closed with the Store.
 //
 // Concurrent scripts share a pipeline, behind a bounded backlog. They ignore
 // their caller's context, because asynq retries a failed acknowledgement with
-// one that it has already cancelled.
+// one that it has already cancelled. They run even when Redis is out of memory,
+// since only finished tasks can give memory back; [NewWork] marks the exception.
 func (s *Store) Asynq() redis.UniversalClient { return s.asynq }
 
 // asynqClient changes how scripts are sent; asynq moves every task with one.
 type asynqClient struct {
 	redis.UniversalClient
-	batchers sync.Map // one for each master of a Cluster, so that a hung one holds up no other
+	batchers sync.Map // by lane
+	allowed  sync.Map // the hash of each script's allowOOM form, by asynq's hash of it
 }
+
+// lane keeps a hung master of a Cluster from holding up the others, and a flood of new tasks from
+// holding up those that are due.
+type lane struct {
+	master  *redis.Client
+	newWork bool
+}
+
+type newWorkKey struct{}
+
+// NewWork marks the context of an asynq call that may be refused when Redis is full or behind.
+func NewWork(ctx context.Context) context.Context { return context.WithValue(ctx, newWorkKey{}, true) }
+
+func isNewWork(ctx context.Context) bool { return ctx.Value(newWorkKey{}) != nil }
 
 type scriptCall struct {
 	sha  string
@@ -31,29 +49,48 @@ type scriptCall struct {
 	args []any
 }
 
-func (c *asynqClient) batcher(keys []string) *Batcher[scriptCall, *redis.Cmd] {
-	var master *redis.Client
+func (c *asynqClient) batcher(ctx context.Context, keys []string) *Batcher[scriptCall, *redis.Cmd] {
+	l := lane{newWork: isNewWork(ctx)}
 	if cluster, ok := c.UniversalClient.(*redis.ClusterClient); ok && len(keys) > 0 {
-		master, _ = cluster.MasterForKey(context.Background(), keys[0]) // if there is none, the script says so
+		l.master, _ = cluster.MasterForKey(context.Background(), keys[0]) // if there is none, the script says so
 	}
-	batcher, ok := c.batchers.Load(master)
+	batcher, ok := c.batchers.Load(l)
 	if !ok {
-		batcher, _ = c.batchers.LoadOrStore(master, NewBatcher(c.pipeline))
+		batcher, _ = c.batchers.LoadOrStore(l, NewBatcher(c.pipeline))
 	}
 	return batcher.(*Batcher[scriptCall, *redis.Cmd])
 }
 
-func (c *asynqClient) EvalSha(_ context.Context, sha string, keys []string, args ...any) *redis.Cmd {
-	cmd, err := c.batcher(keys).Do(context.Background(), scriptCall{sha, keys, args})
+func (c *asynqClient) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
+	if !isNewWork(ctx) {
+		allowed, known := c.allowed.Load(sha)
+		if !known {
+			return redis.NewCmdResult(nil, redis.ErrNoScript) // Eval will bring the text
+		}
+		sha = allowed.(string)
+	}
+	cmd, err := c.batcher(ctx, keys).Do(context.Background(), scriptCall{sha, keys, args})
 	if err != nil {
 		cmd = redis.NewCmdResult(nil, err)
+	}
+	if isNewWork(ctx) {
+		return cmd // its caller is a request, which is owed a quick refusal
 	}
 	return pauseOnError(cmd)
 }
 
 // Eval follows an EvalSha that found the script cache cold.
 func (c *asynqClient) Eval(ctx context.Context, script string, keys []string, args ...any) *redis.Cmd {
+	if !isNewWork(ctx) {
+		c.allowed.Store(redis.NewScript(script).Hash(), redis.NewScript(allowOOM+script).Hash())
+		script = allowOOM + script
+	}
 	return pauseOnError(c.UniversalClient.Eval(context.WithoutCancel(ctx), script, keys, args...))
+}
+
+// SAdd is how asynq lists a queue, before a client's first task.
+func (c *asynqClient) SAdd(ctx context.Context, key string, members ...any) *redis.IntCmd {
+	return redis.NewIntResult(c.Eval(ctx, `return redis.call("SADD", KEYS[1], unpack(ARGV))`, []string{key}, members...).Int64())
 }
 
 func (c *asynqClient) pipeline(ctx context.Context, calls []scriptCall) ([]*redis.Cmd, error) {

@@ -13,6 +13,12 @@ const (
 	maxBatch   = 256 // calls in one flush
 	maxBacklog = 64  // batches that wait for their flush
 	maxFlying  = 2   // flushes under way
+
+	// Behind full batches that have waited this long, a new call is refused at once.
+	shedAfter = callTimeout / 3
+	// A full batch with less time left is dropped. In an overload each would otherwise reach Redis
+	// just as its time ran out, and none would be served.
+	leastTime = callTimeout / 3
 )
 
 // ErrOverloaded means that a call was never sent, because Redis is too far behind.
@@ -73,7 +79,7 @@ func (b *Batcher[Req, Reply]) add(request Req) (*batch[Req, Reply], int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if n := len(b.backlog); n == 0 || b.backlog[n-1].full() {
-		if n == maxBacklog {
+		if n == maxBacklog || n > 1 && time.Until(b.backlog[0].deadline) < callTimeout-shedAfter {
 			return nil, 0
 		}
 		b.backlog = append(b.backlog, &batch[Req, Reply]{
@@ -116,7 +122,7 @@ func (b *Batcher[Req, Reply]) take() *batch[Req, Reply] {
 func (b *Batcher[Req, Reply]) send(next *batch[Req, Reply]) ([]Reply, error) {
 	ctx, cancel := context.WithDeadline(context.Background(), next.deadline)
 	defer cancel()
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || next.full() && time.Until(next.deadline) < leastTime {
 		return nil, ErrOverloaded
 	}
 	replies, err := b.flush(ctx, next.requests)

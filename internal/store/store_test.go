@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
 
 	"admit/internal/store"
 	"admit/internal/store/storetest"
@@ -168,7 +169,7 @@ func TestAsynqPausesAfterAnError(t *testing.T) {
 	s := server.Open(t)
 	server.Kill()
 	start := time.Now()
-	if err := s.Asynq().EvalSha(t.Context(), "0", nil).Err(); err == nil || time.Since(start) < 100*time.Millisecond {
+	if err := redis.NewScript("return 1").Run(t.Context(), s.Asynq(), nil).Err(); err == nil || time.Since(start) < 100*time.Millisecond {
 		t.Fatalf("%v after %v", err, time.Since(start))
 	}
 }
