@@ -31,11 +31,10 @@ type Attempt struct {
 	Cost    int
 	// Failures counts the job's earlier attempts that were held against it.
 	Failures int
-	// NotBefore is when the request may leave.
-	NotBefore time.Time
 	// Context ends if the lease is lost, and when the attempt is finished.
 	Context context.Context
 
+	booked booking
 	call   attemptCall
 	cancel context.CancelCauseFunc
 }
@@ -79,7 +78,8 @@ type attemptCall struct {
 type attemptReply struct {
 	OK      bool   `msgpack:"ok"`
 	Needed  bool   `msgpack:"needed"`
-	Delay   millis `msgpack:"delay"`
+	SendAt  millis `msgpack:"send_at"`
+	Lax     bool   `msgpack:"lax"`
 	Tries   int    `msgpack:"tries"`
 	Cost    int    `msgpack:"cost"`
 	Subject string `msgpack:"subject"`
@@ -111,7 +111,7 @@ func (r *Room) Direct(ctx context.Context, join Join) (*Attempt, error) {
 func (r *Room) newAttempt(ctx context.Context, call attemptCall, started attemptReply, job *Job) *Attempt {
 	a := &Attempt{
 		Room: r, ID: call.ID.uuid(), Job: job, Subject: started.Subject, Cost: max(1, started.Cost),
-		Failures: started.Tries, NotBefore: time.Now().Add(started.Delay.duration()), call: call,
+		Failures: started.Tries, booked: booking{started.SendAt, started.Lax}, call: call,
 	}
 	a.Context, a.cancel = context.WithCancelCause(ctx)
 	// Most attempts are over before the first renewal, and never need a goroutine.

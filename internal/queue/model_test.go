@@ -121,7 +121,10 @@ func (m *model) release(t *rapid.T) {
 		}
 	}
 	for _, turn := range m.tick().Turns {
-		m.admit(t, m.those(func(j *modelJob) bool { return j.ticket.UUID == turn.ID.uuid() })[0])
+		// A turn that has not started is offered again.
+		if j := m.those(func(j *modelJob) bool { return j.ticket.UUID == turn.ID.uuid() })[0]; j.state != client.Admitted {
+			m.admit(t, j)
+		}
 	}
 	// Never idle: once both buckets must have emptied, only a full room or an unstarted turn may hold the line.
 	drained := time.Duration(m.burst) * time.Second / time.Duration(m.perSecond)
@@ -145,7 +148,7 @@ func (m *model) startJob(t *rapid.T) {
 	}
 	if reply.OK {
 		j.state, j.since, j.attempt = client.Running, m.time(), attempt
-		m.sends = append(m.sends, spend{m.time() + reply.Delay.duration(), j.cost})
+		m.sends = append(m.sends, spend{m.time() + max(0, reply.SendAt.time().Sub(m.now())), j.cost})
 	}
 }
 

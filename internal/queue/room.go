@@ -19,6 +19,7 @@ type Room struct {
 	tag     string
 	keys    []string
 	current atomic.Pointer[generation]
+	clock   sendClock
 
 	joins    *store.Batcher[joinCall, view]
 	reads    *store.Batcher[readCall, view]

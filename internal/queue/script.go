@@ -29,7 +29,7 @@ var (
 	leaveScript   = script{store.NewScript("leave", lua, bucket.Lua), true}
 	attemptScript = script{store.NewScript("attempt", lua, bucket.Lua), true}
 	tickScript    = script{store.NewScript("tick", lua, bucket.Lua), true}
-	readScript    = script{store.NewScript("read", lua, bucket.Lua), false}
+	readScript    = script{store.NewScript("read", lua, bucket.Lua), true} // or it could show an end that a failover takes back
 	reportScript  = script{store.NewScript("report", lua, bucket.Lua), false}
 	inspectScript = script{store.NewScript("inspect", lua, bucket.Lua), false}
 )
@@ -71,7 +71,7 @@ func runBatch[Call, Reply any](ctx context.Context, r *Room, s script, calls []C
 	if r.queue.testClock != nil {
 		clock = float64(r.queue.testClock().UnixMicro()) / 1000
 	}
-	packed := pack(calls)
+	packed, asked := pack(calls), time.Now()
 	cmd := run(ctx, s.Script, r.keys, r.Name, current.revision, "", clock, packed)
 	if redis.HasErrorPrefix(cmd.Err(), "STALE") {
 		cmd = run(ctx, s.Script, r.keys, r.Name, current.revision, pack(current.forScripts()), clock, packed)
@@ -89,6 +89,9 @@ func runBatch[Call, Reply any](ctx context.Context, r *Room, s script, calls []C
 		return nil, fmt.Errorf("room %s: reading a script's reply: %w", r.Name, err)
 	}
 	r.queue.skew.Store(int64(time.Until(reply.Now.time())))
+	if s == tickScript || s == attemptScript {
+		r.clock.observe(reply.Now.time(), asked, time.Now())
+	}
 	r.discard(reply.Discards...)
 	return reply.Replies, nil
 }

@@ -57,18 +57,26 @@ func (r *Room) Serve(ctx, abort context.Context, interval time.Duration, send Se
 	return nil
 }
 
+// unpackJob holds a stored request to the rules of a join. Even with an error it returns a job.
+func unpackJob(payload []byte) (*Job, error) {
+	var job Job
+	if err := msgpack.Unmarshal(payload, &job); err != nil {
+		return &job, err
+	}
+	return &job, job.check()
+}
+
 // run makes an attempt if the task has a turn. It reports whether the task may still be needed.
 func (r *Room) run(ctx context.Context, name string, payload []byte, send Sender) (needed bool) {
 	task, err := parseTaskRef(name)
 	if err != nil {
 		return false
 	}
-	var job Job
-	unreadable := msgpack.Unmarshal(payload, &job)
-	call := attemptCall{Step: "start", ID: task.ID, Task: task.Task, Nonce: newNonce(), Repeatable: r.Repeatable(&job)}
+	job, unreadable := unpackJob(payload)
+	call := attemptCall{Step: "start", ID: task.ID, Task: task.Task, Nonce: newNonce(), Repeatable: r.Repeatable(job)}
 	reply, err := r.insist(ctx, call)
 	if err == nil && reply.OK {
-		attempt, outcome := r.newAttempt(ctx, call, reply, &job), Outcome{Error: "the stored request is unreadable"}
+		attempt, outcome := r.newAttempt(ctx, call, reply, job), Outcome{Error: "the stored request is unreadable"}
 		if unreadable == nil {
 			outcome = send(attempt)
 		}

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"admit/internal/queue"
 )
 
@@ -17,6 +19,8 @@ const (
 	// errorSleep keeps a worker from spinning while Redis is away.
 	errorSleep = 250 * time.Millisecond
 	sweepEvery = 15 * time.Second
+	// mostRelays bounds the callbacks of one room that are on their way to asynq.
+	mostRelays = 4096
 )
 
 var errRoomGone = errors.New("the room has left the catalog")
@@ -34,6 +38,7 @@ type drain struct {
 	revision int64
 
 	background sync.WaitGroup
+	relays     errgroup.Group
 	servers    servers
 	// stranded says that asynq holds tasks which only a running server can let go of.
 	stranded atomic.Bool
@@ -47,6 +52,7 @@ func newDrain(ctx, abort context.Context, w *Worker, room *queue.Room) *drain {
 		wake: make(chan struct{}, 1), ticked: make(chan struct{}),
 	}
 	d.ctx, d.stop = context.WithCancelCause(ctx)
+	d.relays.SetLimit(mostRelays)
 	d.servers.start = func(ctx context.Context, interval time.Duration) {
 		d.background.Go(func() {
 			if err := room.Serve(ctx, abort, interval, w.send); err != nil {
@@ -59,6 +65,7 @@ func newDrain(ctx, abort context.Context, w *Worker, room *queue.Room) *drain {
 
 func (d *drain) run() error {
 	defer d.background.Wait()
+	defer func() { _ = d.relays.Wait() }() // each has logged its own failure
 	d.background.Go(d.sweep)
 	firstTick := sync.OnceFunc(func() { close(d.ticked) })
 	timer := time.NewTimer(0)
@@ -97,7 +104,7 @@ func (d *drain) tick() (time.Duration, error) {
 	}
 	d.servers.adjust(d.ctx, round.HasJobs || d.stranded.Load(), d.room.Settings().Rate.PerSecond())
 	for _, event := range round.Events {
-		d.background.Go(func() { d.relay(event) })
+		d.relays.TryGo(func() error { return d.relay(event) }) // any that is left out is offered again
 	}
 	if round.Empty && d.room.Retired() {
 		if err := d.worker.Catalog.Drop(d.ctx, d.room.Name); err != nil {
@@ -110,7 +117,7 @@ func (d *drain) tick() (time.Duration, error) {
 	return max(round.Sleep, shortestSleep), nil
 }
 
-func (d *drain) relay(event *queue.Event) {
+func (d *drain) relay(event *queue.Event) error {
 	ctx := context.WithoutCancel(d.ctx)
 	err := d.worker.Relay(ctx, event)
 	if err == nil {
@@ -119,6 +126,7 @@ func (d *drain) relay(event *queue.Event) {
 	if err != nil {
 		d.log.Warn("a callback could not be queued yet", "ticket", queue.CodeOf(event.TicketID), "error", err)
 	}
+	return err
 }
 
 func (d *drain) sweep() {

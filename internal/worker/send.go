@@ -42,12 +42,8 @@ func (w *Worker) send(a *queue.Attempt) queue.Outcome {
 	if refusal, ok := w.Spender.Charge(a); !ok {
 		return refusal
 	}
-	if delay := time.Until(a.NotBefore); delay > 0 {
-		select {
-		case <-time.After(delay):
-		case <-a.Context.Done():
-			return queue.Outcome{Pause: time.Millisecond}
-		}
+	if !a.AwaitSend() {
+		return queue.Outcome{Pause: time.Millisecond}
 	}
 	outcome, cause := w.call(a, upstream)
 	if outcome.Error != "" {

@@ -5,6 +5,7 @@
 local batch = require("batch")
 local breaker = require("breaker")
 local moves = require("moves")
+local pace = require("pace")
 local phase = require("phase")
 local room = require("room")
 local tickets = require("tickets")
@@ -17,6 +18,17 @@ local function has_turn(t, call)
   return t.state == "admitted" and t.task == call.task
 end
 
+-- As many running jobs as the rate allows in this time could all be late together, and do no harm.
+local SPARE = 5
+
+---@type fun(t: Ticket): table
+local function booking(t)
+  return {
+    send_at = t.send_at, lax = state.active - state.unstarted <= SPARE * settings.rate / (t.cost or 1),
+    tries = t.tries, cost = t.cost, subject = t.subject,
+  }
+end
+
 ---@type fun(t: Ticket, call: table): table?
 function steps.start(t, call)
   if has_turn(t, call) then
@@ -25,8 +37,16 @@ function steps.start(t, call)
     end
     t.repeatable, t.send_at = call.repeatable, now + moves.start(t, call.nonce)
   end
+  return t.nonce == call.nonce and booking(t) or nil
+end
+
+-- Books the send afresh, for a worker that has missed its moment.
+---@type fun(t: Ticket, call: table): table?
+function steps.rebook(t, call)
   if t.nonce == call.nonce then
-    return { delay = math.max(0, t.send_at - now), tries = t.tries, cost = t.cost, subject = t.subject }
+    t.send_at = now + pace.take_send(t)
+    moves.renew(t)
+    return booking(t)
   end
 end
 

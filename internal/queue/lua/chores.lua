@@ -47,10 +47,10 @@ local function each_due(key, act)
   return earliest(key)
 end
 
----@type fun(): number
-function chores.ring_timers()
+---@type fun(turns: table[]): number
+function chores.ring_timers(turns)
   timers.flush()
-  return each_due(keys.timers, deadlines.ring)
+  return each_due(keys.timers, function(t) deadlines.ring(t, turns) end)
 end
 
 ---@type fun(): number

@@ -85,19 +85,22 @@ local function miss_turn(t)
   end
 end
 
---- Acts on a ticket whose timer has ended.
----@type fun(t: Ticket)
-function deadlines.ring(t)
+--- Acts on a ticket whose timer has ended. A job's turn that has yet to start is added to `turns`.
+---@type fun(t: Ticket, turns: table[])
+function deadlines.ring(t, turns)
   if deadlines.lapse(t) then
     return
   elseif t.state == "waiting" and not t.job then
     timers.set(t, math.min(hold_ends(t), expiry(t)))
-  elseif t.state ~= "waiting" and now < (state.grace_until or 0) then
+  elseif t.job and t.state == "admitted" and now < t.due then
+    turns[#turns + 1] = { id = t.id, task = t.task }
+    moves.remind(t)
+  elseif t.job and t.state ~= "running" then
+    moves.come_back(t) -- a retry that is due, or a turn that no worker picked up
+  elseif now < (state.grace_until or 0) then
     timers.set(t, state.grace_until)
   elseif t.state == "running" then
     lose_worker(t)
-  elseif t.job then
-    moves.come_back(t) -- a retry that is due, or a turn that no worker picked up
   elseif t.claimed then
     moves.finish(t, "done")
   else

@@ -14,6 +14,8 @@ local now = math.floor(room.now)
 
 -- A job's turn must reach a worker in this time, and a running job must be heard from in that.
 local TURN_LEASE, RUN_LEASE = 2000, 6000
+-- Until then it is offered this often, since the reply that carried it may have been lost.
+local REMIND_EVERY = 500
 -- An ended visit is remembered for this much longer than its pass could last.
 local EXIT_MARGIN = 120000
 
@@ -77,6 +79,12 @@ function moves.freed()
   end
 end
 
+--- Sets when an admitted job's turn is offered again.
+---@type fun(t: Ticket)
+function moves.remind(t)
+  timers.set(t, math.min(now + REMIND_EVERY, t.due))
+end
+
 --- Counts a ticket as waiting. It goes into the line, or aside, next.
 ---@type fun(t: Ticket)
 function moves.wait(t)
@@ -128,6 +136,7 @@ function moves.admit(t, at_once)
     state.unstarted = state.unstarted + 1
     breaker.entered(t)
     hold_slot(t, now + TURN_LEASE)
+    moves.remind(t)
   elseif t.callback_url then
     moves.renew(t) -- the callback hands the pass over
     call_back(t)
@@ -153,7 +162,7 @@ function moves.start(t, nonce)
   enter(t, "running")
   moves.renew(t)
   moves.freed()
-  return pace.take_send(t.cost or 1)
+  return pace.take_send(t)
 end
 
 --- Gives a live ticket its final state.

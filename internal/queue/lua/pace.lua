@@ -42,10 +42,16 @@ function pace.send_wait(cost)
   return (measure(state.sends, cost, -SLACK * rate))
 end
 
---- Books a send, and returns how long it must wait.
----@type fun(cost: number): number
-function pace.take_send(cost)
-  return pour(state.sends, cost, -SLACK * rate)
+--- Books a job's send, and returns how long it must wait. An unused booking of the same attempt
+--- is given back, unless later ones stand on it.
+---@type fun(t: Ticket): number
+function pace.take_send(t)
+  local sends, cost = state.sends, t.cost or 1
+  if sends.last == t.nonce then
+    sends.level = sends.level - cost
+  end
+  sends.last = t.nonce
+  return pour(sends, cost, -SLACK * rate)
 end
 
 --- How long until a ticket of this cost may have its turn.

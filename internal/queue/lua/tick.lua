@@ -90,7 +90,7 @@ return batch(function(call)
 
   local turns, events = {}, {}
   arrivals.review()
-  chores.ring_timers()
+  chores.ring_timers(turns)
   local next_tick = math.min(chores.patrol(), chores.forget_finals(), next_change())
   local open = not phase.halted() and phase.held() == 0
   local next_turn = open and line.size() > 0 and release(turns) or math.huge
