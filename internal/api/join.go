@@ -32,6 +32,15 @@ func (s *Server) join(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	t, err := s.readAndJoin(w, r, room, keyed)
+	if err != nil {
+		return err
+	}
+	return s.tickets.Joined(w, r, room, t)
+}
+
+func (s *Server) readAndJoin(w http.ResponseWriter, r *http.Request, room *queue.Room, keyed bool) (t *queue.Ticket, err error) {
+	defer MeterBody(r)()
 	join := queue.Join{Claim: true}
 	if keyed {
 		err = readJoin(w, r, room, &join)
@@ -39,17 +48,13 @@ func (s *Server) join(w http.ResponseWriter, r *http.Request) error {
 		err = checkAnonymous(w, r, room)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var ip string
 	if room.Settings().Guard != "" {
 		ip = s.clientIP(r)
 	}
-	t, err := s.door.Join(r.Context(), w.Header(), room, ip, join)
-	if err != nil {
-		return err
-	}
-	return s.tickets.Joined(w, r, room, t)
+	return s.door.Join(r.Context(), w.Header(), room, ip, join)
 }
 
 // checkAnonymous lets a caller without the key into a public room, if they ask for nothing more.

@@ -57,7 +57,7 @@ func readJSON(w http.ResponseWriter, r *http.Request, v any, limit int64) error 
 		if _, over := errors.AsType[*http.MaxBytesError](err); over {
 			return tooLarge(limit)
 		}
-		return NewProblem(http.StatusBadRequest, "", "the body did not arrive whole")
+		return BodyProblem(err)
 	}
 	text := bytes.TrimPrefix(buffer.Bytes(), []byte("\uFEFF"))
 	if len(bytes.TrimSpace(text)) == 0 {

@@ -21,9 +21,8 @@ func (f *frontEnd) serveGate() (err error) {
 		return err
 	}
 	f.start(working, f.gate.Run)
-	server := newServer(f.gate)
-	server.ReadTimeout, server.WriteTimeout = 0, 0 // uploads and streams take as long as the origin lets them
-	server.MaxHeaderBytes *= 2                     // nginx brings a refusal back beside the request's own headers
+	server := newStreamingServer(f.gate, stallTimeout)
+	server.MaxHeaderBytes *= 2 // nginx brings a refusal back beside the request's own headers
 	return f.listen(serving, "gate", cmp.Or(f.flags.GateListen, cfg.Gate.Listen), server)
 }
 

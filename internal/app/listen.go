@@ -7,11 +7,14 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
 // requestGrace is how long requests in hand get when a listener closes.
 const requestGrace = 5 * time.Second
+
+const maxHeaderBytes = 64 << 10
 
 // newServer returns a server that gives up on slow and idle clients.
 func newServer(handler http.Handler) *http.Server {
@@ -21,8 +24,19 @@ func newServer(handler http.Handler) *http.Server {
 		ReadTimeout:       30 * time.Second,
 		WriteTimeout:      3 * time.Minute, // longer than any long poll
 		IdleTimeout:       90 * time.Second,
-		MaxHeaderBytes:    64 << 10,
+		MaxHeaderBytes:    maxHeaderBytes,
 	}
+}
+
+// newStreamingServer lets uploads and answers take any time, for as long as they keep moving.
+func newStreamingServer(handler http.Handler, stall time.Duration) *http.Server {
+	server := newServer(withMovingBodies(handler, stall))
+	server.ReadTimeout, server.WriteTimeout = 0, 0
+	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
+		c.(*conn).stall = stall
+		return ctx
+	}
+	return server
 }
 
 // listen binds addr now, so that a port in use stops the start, and serves until the stage ends.
@@ -34,6 +48,11 @@ func (p *process) listen(at stage, name, addr string, server *http.Server) error
 	p.log.Info("listening", "listener", name, "addr", listener.Addr().String())
 	if p.Listening != nil {
 		p.Listening(name, listener.Addr().String())
+	}
+	if name == "admin" { // an operator must get in when the others are full
+		listener = newDoorkeeper(listener, server, new(atomic.Int64), func() int64 { return mostAdminConnections })
+	} else {
+		listener = newDoorkeeper(listener, server, &p.connections, func() int64 { return mostConnections(p.file.Load().MaxSockets) })
 	}
 	server.ErrorLog = slog.NewLogLogger(p.log.Handler(), slog.LevelWarn)
 	p.start(at, func(context.Context) error {

@@ -24,6 +24,8 @@ type process struct {
 	file     atomic.Pointer[config.Config]
 	onReload []func(*config.Config)
 	ready    atomic.Bool
+	// connections counts those that are open on the API and the gate together.
+	connections atomic.Int64
 
 	store     *store.Store
 	catalog   *catalog.Catalog

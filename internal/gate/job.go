@@ -22,9 +22,6 @@ import (
 	"admit/internal/worker"
 )
 
-// bodyWithin is how long a client may take to send a body that the gate itself reads.
-const bodyWithin = 30 * time.Second
-
 var (
 	credentialHeaders = []string{"Authorization", "X-Api-Key", "Api-Key", "X-Auth-Token", "X-Access-Token"}
 	// Strangers share cookies such as lang=en, so only one that is named like a login counts as one.
@@ -74,16 +71,21 @@ func (g *Gate) sendOrStore(x *exchange) error {
 	if _, refused := errors.AsType[*queue.Refusal](err); !refused || x.job.Fallback != nil || websocket.IsWebSocketUpgrade(r.Request) {
 		return err
 	}
-	if err := fillJob(x, join.Job); err != nil {
-		return err
-	}
-	ticket, err := room.Join(r.Context(), join)
+	ticket, err := storeJob(x, room, join)
 	if err != nil {
 		return err
 	}
 	x.outcome = stored
 	x.decorate(x.Header())
 	return g.jobs.Joined(accepted{x.ResponseWriter}, r.Request, room, ticket)
+}
+
+func storeJob(x *exchange, room *queue.Room, join queue.Join) (*queue.Ticket, error) {
+	defer api.MeterBody(x.request.Request)()
+	if err := fillJob(x, join.Job); err != nil {
+		return nil, err
+	}
+	return room.Join(x.request.Context(), join)
 }
 
 // accepted answers 202 for any ticket, since a caller would take a 200 for the upstream's own answer.
@@ -142,14 +144,11 @@ func fillJob(x *exchange, job *queue.Job) (err error) {
 		return tooLarge
 	}
 	if r.ContentLength != 0 {
-		control := http.NewResponseController(x.ResponseWriter)
-		_ = control.SetReadDeadline(time.Now().Add(bodyWithin)) // a writer without deadlines has no slow clients
 		if job.Body, err = io.ReadAll(io.LimitReader(r.Body, queue.MaxBodyBytes+1)); err != nil {
-			return problem(http.StatusBadRequest, "the body did not arrive whole")
+			return api.BodyProblem(err)
 		} else if len(job.Body) > queue.MaxBodyBytes {
 			return tooLarge
 		}
-		_ = control.SetReadDeadline(time.Time{})
 	}
 	job.Header = r.Header.Clone()
 	for name := range strings.SplitSeq(strings.Join(r.Header["Connection"], ","), ",") {

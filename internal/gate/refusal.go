@@ -143,9 +143,6 @@ func (g *Gate) write(w http.ResponseWriter, r *request, v *verdict, status func(
 	f, h := v.refusal, w.Header()
 	v.decorate(h)
 	neverStore(h)
-	if r.ContentLength != 0 { // net/http reads a refused body before it answers
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyWithin))
-	}
 	if f.Location != "" && status(http.StatusFound) == http.StatusFound {
 		h["Location"] = []string{f.Location}
 		w.WriteHeader(http.StatusFound)

@@ -1,0 +1,39 @@
+package api
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+)
+
+// It is not parallel, since the budget is the process's.
+func TestLargeBodiesShareABudgetAndSmallOnesGetPast(t *testing.T) {
+	body := make([]byte, 1<<20+freeBody)
+	read := func(size int) (release func(), err error) {
+		r := httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(body[:size]))
+		release = MeterBody(r)
+		_, err = io.Copy(io.Discard, r.Body)
+		return release, err
+	}
+	var release func()
+	for range bodyBudget >> 20 {
+		var err error
+		if release, err = read(len(body)); err != nil {
+			t.Fatal(err)
+		}
+		defer release()
+	}
+	if _, err := read(len(body)); BodyProblem(err).Status != http.StatusServiceUnavailable {
+		t.Errorf("past the budget: %v", err)
+	}
+	if _, err := read(freeBody); err != nil {
+		t.Errorf("a small body: %v", err)
+	}
+	release()
+	release, err := read(len(body))
+	if release(); err != nil {
+		t.Errorf("after a release: %v", err)
+	}
+}
