@@ -1,0 +1,38 @@
+package chaos
+
+import (
+	"cmp"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"admit/e2e/harness"
+)
+
+var (
+	long  = os.Getenv("ADMIT_CHAOS") == "long"
+	seed  = cmp.Or(os.Getenv("ADMIT_CHAOS_SEED"), "1")
+	began = time.Now()
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func now() Time { return time.Since(began) }
+
+// scaled picks a figure for the short run or the long one.
+func scaled[T any](short, full T) T {
+	if long {
+		return full
+	}
+	return short
+}
+
+// together runs subtests all at once. They mostly wait, so t.Parallel's one for each core is too few.
+func together(t *testing.T, tests map[string]func(*testing.T)) {
+	var running sync.WaitGroup
+	for name, test := range tests {
+		running.Go(func() { t.Run(name, test) })
+	}
+	running.Wait()
+}
