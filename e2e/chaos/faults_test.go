@@ -92,7 +92,7 @@ var faults = map[string]func(*world){
 		storetest.Await(w.t, "an open WebSocket", func() bool { return w.crowd.sockets.Load() > 0 })
 		for _, p := range w.processes() {
 			p.Stop()
-			p.Start()
+			w.restart(p)
 		}
 	},
 	"a reload": func(w *world) {
@@ -132,9 +132,12 @@ func (w *world) kill(p *process) (bool, func()) {
 	p.Kill()
 	return true, func() {
 		time.Sleep(outage / 2)
-		p.Start()
+		w.restart(p)
 	}
 }
+
+// restart insists as a supervisor does: a process exits if Redis is slow to answer at its start.
+func (w *world) restart(p *process) { storetest.Await(w.t, "a process to start", p.TryStart) }
 
 func (w *world) freeze(p *process) (bool, func()) {
 	p.Signal(syscall.SIGSTOP)
@@ -227,7 +230,7 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	topologies := map[string]func(*testing.T) topology{"single": single, "sentinel": sentinel, "cluster": cluster}
 	for i, name := range names(topologies) {
 		tests[name] = func(t *testing.T) {
-			w := newWorld(t, topologies[name](t), scaled(20.0, 60))
+			w := newWorld(t, topologies[name](t), scaled(20.0, 80))
 			hand := map[string]func(*world){"Redis is killed": crashRedis}
 			maps.Copy(hand, w.own)
 			for _, fault := range scaled(deck[i*len(deck)/3:(i+1)*len(deck)/3], deck) {

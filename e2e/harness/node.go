@@ -48,6 +48,14 @@ func (s *Stack) start(binary string, args []string) *Node {
 // Start runs the process, on the same ports as before, and waits until it is ready.
 func (n *Node) Start() {
 	n.t.Helper()
+	if !n.TryStart() {
+		n.t.Fatalf("the process did not start:\n%s", n.Log())
+	}
+}
+
+// TryStart is Start for when the process may exit instead, and reports whether it is ready.
+func (n *Node) TryStart() bool {
+	n.t.Helper()
 	cmd, ready, exited := n.make(), make(chan struct{}), make(chan struct{})
 	stderr, err := cmd.StderrPipe()
 	if err == nil {
@@ -70,10 +78,11 @@ func (n *Node) Start() {
 	select {
 	case <-ready:
 	case <-exited:
-		n.t.Fatalf("the process did not start:\n%s", n.Log())
+		return false
 	case <-time.After(patience):
 		n.t.Fatal("the process did not get ready")
 	}
+	return true
 }
 
 // note keeps a line of the log, and returns its message.
