@@ -15,6 +15,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/hibiken/asynq"
 	"github.com/vmihailenco/msgpack/v5"
+	"golang.org/x/sync/singleflight"
 
 	"admit/client"
 	"admit/internal/config"
@@ -25,6 +26,9 @@ import (
 const (
 	callbackQueue = "callbacks"
 	callbackTask  = "admit:callback"
+	// maxStoring bounds the events on their way to Redis. asynq fetches one task a round trip, and
+	// behind an unbounded burst each of those trips would take as long as the whole burst.
+	maxStoring = 32
 )
 
 // Callbacks delivers events to tickets' callback URLs, at least once. Each is an asynq task.
@@ -40,8 +44,10 @@ type Callbacks struct {
 	receivers *receivers
 	pace      callbackPace
 
-	enqueued chan struct{}
-	inHand   sync.Map // the ids of the tasks that this process is working on
+	offers  singleflight.Group // by event
+	storing chan struct{}
+	busy    chan struct{}
+	inHand  sync.Map // the ids of the tasks that this process is working on
 
 	delivered, retried, failed, postponed, rescued atomic.Int64
 }
@@ -86,7 +92,7 @@ func NewCallbacks(st *store.Store, q *queue.Queue, signer *Signer, log *slog.Log
 	c := &Callbacks{
 		store: st, queue: q, signer: signer, log: log,
 		inspector: asynq.NewInspectorFromRedisClient(st.Asynq()),
-		receivers: newReceivers(), enqueued: make(chan struct{}, 1),
+		receivers: newReceivers(), storing: make(chan struct{}, maxStoring), busy: make(chan struct{}, 1),
 		pace: callbackPace{15 * time.Second, 5 * time.Second, 24 * time.Hour, 7 * 24 * time.Hour, 1500 * time.Millisecond},
 	}
 	c.renewClient()
@@ -110,6 +116,16 @@ func (c *Callbacks) Stats() CallbackStats {
 
 // Enqueue stores an event for delivery. Doing so again while it is undelivered changes nothing.
 func (c *Callbacks) Enqueue(ctx context.Context, event *queue.Event) error {
+	// An event that waits long for its go is offered again meanwhile.
+	_, err, _ := c.offers.Do(event.ID, func() (any, error) {
+		c.storing <- struct{}{}
+		defer func() { <-c.storing }()
+		return nil, c.enqueueEvent(ctx, event)
+	})
+	return err
+}
+
+func (c *Callbacks) enqueueEvent(ctx context.Context, event *queue.Event) error {
 	// A ticket whose result has been forgotten is still owed the news of its end.
 	data := client.Ticket{ID: event.TicketID.String(), Room: event.Room.Name, State: event.State}
 	switch t, err := event.Ticket(ctx); {
@@ -140,7 +156,7 @@ func (c *Callbacks) enqueue(ctx context.Context, cb *callback) error {
 	if err != nil && !errors.Is(err, asynq.ErrTaskIDConflict) {
 		return fmt.Errorf("storing a callback: %w", err)
 	}
-	nudge(c.enqueued)
+	nudge(c.busy)
 	return nil
 }
 

@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	// asynq finds tasks by polling. A slow server always runs, and an eager one while events are coming.
-	slowPoll, eagerPoll = 500 * time.Millisecond, 5 * time.Millisecond
+	// asynq finds tasks by polling. A slow server always runs, and eager ones while there is work.
+	// Each fetches one task a round trip, so it takes several to keep up with a burst.
+	slowPoll, eagerPoll = 500 * time.Millisecond, 25 * time.Millisecond
+	eagerServers        = 6
 	eagerFor            = 10 * time.Second
 	// shutdownGrace is how long attempts under way may take once the process is stopping.
 	shutdownGrace = 3 * time.Second
@@ -64,21 +66,23 @@ func (c *Callbacks) Run(ctx context.Context) error {
 
 func (c *Callbacks) serveEagerly(ctx, abort context.Context) error {
 	var servers errgroup.Group
-	for c.awaitEvent(ctx, nil) {
+	for c.awaitWork(ctx, nil) {
 		// A server that is stopping may wait for a slow receiver, so the next one does not wait for it.
 		var quiet sync.WaitGroup
 		quiet.Add(1)
-		servers.Go(func() error { return c.serve(abort, eagerPoll, quiet.Wait) })
-		for c.awaitEvent(ctx, time.After(eagerFor)) {
+		for range eagerServers {
+			servers.Go(func() error { return c.serve(abort, eagerPoll, quiet.Wait) })
+		}
+		for c.awaitWork(ctx, time.After(eagerFor)) {
 		}
 		quiet.Done()
 	}
 	return servers.Wait()
 }
 
-func (c *Callbacks) awaitEvent(ctx context.Context, timeout <-chan time.Time) bool {
+func (c *Callbacks) awaitWork(ctx context.Context, timeout <-chan time.Time) bool {
 	select {
-	case <-c.enqueued:
+	case <-c.busy:
 		return true
 	case <-timeout:
 	case <-ctx.Done():
@@ -155,6 +159,7 @@ func (c *Callbacks) deliver(ctx context.Context, cb *callback, attempts int) err
 	switch attempts++; {
 	case missed == nil:
 		c.delivered.Add(1)
+		nudge(c.busy) // a backlog may outlast the events that made it
 		c.note(ctx, cb, client.Callback{State: "delivered", Attempts: attempts})
 		return nil
 	case ctx.Err() != nil:

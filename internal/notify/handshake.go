@@ -24,7 +24,7 @@ var (
 
 var upgrader = websocket.Upgrader{
 	HandshakeTimeout: 10 * time.Second,
-	ReadBufferSize:   256,
+	ReadBufferSize:   128, // the least that holds a control frame
 	WriteBufferPool:  new(sync.Pool),
 	// ServeSocket checks the origin before it reads the ticket, and its caller writes the errors.
 	CheckOrigin: func(*http.Request) bool { return true },
