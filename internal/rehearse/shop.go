@@ -11,6 +11,9 @@ import (
 // shopHeader marks an answer as the shop's own.
 const shopHeader = "Rehearsal-Shop"
 
+// slowestPage keeps slow pages from tying up the crowd's connections.
+const slowestPage = 3 * time.Second
+
 // stretch is a span of the run.
 type stretch struct{ from, to time.Time }
 
@@ -47,12 +50,9 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	arrived, query := time.Now(), r.URL.Query()
 	person, _ := strconv.Atoi(query.Get("person"))
 	part, _ := time.ParseDuration(query.Get("part"))
-	var pause time.Duration
-	if arrived.After(s.slow) {
-		pause = time.Duration(float64(part) * (s.plan.Slowdown - 1))
-	}
+	pause := min(s.delay(part), slowestPage)
 	if upstream := s.plan.room.Upstream; upstream != nil {
-		pause = min(pause+part, upstream.Timeout.Std()/2)
+		pause = min(part+s.delay(part), upstream.Timeout.Std()/2)
 		defer s.ended(s.began(person, arrived))
 	}
 	select {
@@ -60,6 +60,19 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case <-r.Context().Done():
 	}
 	w.Header().Set(shopHeader, "1")
+}
+
+// delay is what the shop's slowness now adds to a part of a visit.
+func (s *shop) delay(part time.Duration) time.Duration {
+	if time.Now().Before(s.slow) {
+		return 0
+	}
+	return time.Duration(float64(part) * (s.plan.Slowdown - 1))
+}
+
+// pause is a visitor's time between pages. It takes up the delay that a page does not.
+func (s *shop) pause(part time.Duration) time.Duration {
+	return part + max(0, s.delay(part)-slowestPage)
 }
 
 func (s *shop) began(person int, at time.Time) (index int) {

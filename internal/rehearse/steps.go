@@ -97,7 +97,7 @@ func (c *crowd) react(ctx context.Context, p *person, r reply, sent time.Time) {
 		p.inside = stretch{time.Now(), time.Now()}
 		c.noteTurn(ctx, p)
 		p.fate = served
-		c.after(p.part, c.near, p, c.shop)
+		c.after(c.stack.shop.pause(p.part), c.near, p, c.shop)
 	case t.State.Final():
 		c.end(p, map[client.State]fate{client.Cancelled: cancelled, client.Failed: failed, client.Expired: expired, client.Done: expired}[t.State])
 	default:
@@ -176,7 +176,7 @@ func (c *crowd) shop(ctx context.Context, p *person) error {
 		c.count(func(t *tally) { t.Unsure++ })
 	}
 	if p.pages--; p.pages > 0 && r.inside {
-		c.after(p.part, c.near, p, c.shop)
+		c.after(c.stack.shop.pause(p.part), c.near, p, c.shop)
 		return nil
 	}
 	c.bought.Add(1)
