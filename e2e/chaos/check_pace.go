@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -97,16 +98,17 @@ func (c checker) neverTooMany() {
 
 func byStart(a, b Span) int { return cmp.Compare(a.From, b.From) }
 
-// neverIdle compares what was sent in the calm with the time for which a job was waiting.
+// neverIdle compares what was sent in the calm with the time for which there certainly was a line:
+// more jobs were acknowledged and unsent than can have their turn at once.
 func (c checker) neverIdle() {
 	if !c.Paced {
 		return
 	}
-	var waits []Span
-	sent := 0
+	changes, sent := map[Time]int{}, 0
 	for _, t := range c.Tickets {
 		if requests := c.requests[t.ID]; len(requests) > 0 {
-			waits = append(waits, Span{t.Join.To, min(requests[0].From, c.Calm.To)})
+			changes[min(t.Join.To, c.Calm.To)]++
+			changes[min(requests[0].From, c.Calm.To)]--
 		}
 	}
 	for _, request := range c.Requests {
@@ -114,12 +116,13 @@ func (c checker) neverIdle() {
 			sent++
 		}
 	}
-	slices.SortFunc(waits, byStart)
-	busy, reached := Time(0), c.Calm.From
-	for _, wait := range waits {
-		if wait.To > max(reached, wait.From) {
-			busy, reached = busy+wait.To-max(reached, wait.From), wait.To
+	var busy, reached Time
+	unsent := 0
+	for _, at := range slices.Sorted(maps.Keys(changes)) {
+		if unsent > c.MaxActive {
+			busy += at - reached
 		}
+		unsent, reached = unsent+changes[at], at
 	}
 	c.figure("%d were sent in %v of calm with a line, which is time for %.1f", sent, busy.Round(time.Millisecond), c.Rate*busy.Seconds())
 	// One entry may fall just outside each end.

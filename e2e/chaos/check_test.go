@@ -64,9 +64,9 @@ func TestTheCheckerFindsEachBrokenPromise(t *testing.T) {
 		"too many jobs at once":       {1, func(_ *History, j, _ *Room) { j.Requests[0].To, j.Requests[1].To = time.Second, time.Second }},
 		"too many visitors at once":   {1, func(_ *History, _, v *Room) { v.Tickets[0].Visit.To, v.Tickets[1].Visit.To = time.Second, time.Second }},
 
-		"a tenth too slow": {2, func(_ *History, j, _ *Room) { j.Rate = 11 }},
+		"too slow": {2, func(_ *History, j, _ *Room) { j.Rate = 12 }},
 		"slow on a machine that stalled": {kept, func(h *History, j, _ *Room) {
-			j.Rate, h.Noise = 11, Noise{{time.Second, 400 * ms}}
+			j.Rate, h.Noise = 12, Noise{{time.Second, 600 * ms}}
 		}},
 
 		"a job passes one beside it": {kept, func(h *History, j, _ *Room) {

@@ -61,7 +61,7 @@ var faults = map[string]func(*world){
 	},
 	"a link is slow": func(w *world) {
 		link := pick(w.dice, w.processes()).link
-		link.delay.Store(int64(pick(w.dice, []time.Duration{30, 150, 600}) * time.Millisecond))
+		link.delay.Store(int64(pick(w.dice, []time.Duration{30 * ms, 150 * ms, 600 * ms})))
 		time.Sleep(outage)
 		link.delay.Store(0)
 	},
@@ -230,13 +230,13 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	topologies := map[string]func(*testing.T) topology{"single": single, "sentinel": sentinel, "cluster": cluster}
 	for i, name := range names(topologies) {
 		tests[name] = func(t *testing.T) {
-			w := newWorld(t, topologies[name](t), scaled(20.0, 80))
+			w := newWorld(t, topologies[name](t), scaled(20.0, 600))
 			hand := map[string]func(*world){"Redis is killed": crashRedis}
 			maps.Copy(hand, w.own)
 			for _, fault := range scaled(deck[i*len(deck)/3:(i+1)*len(deck)/3], deck) {
 				hand[fault] = faults[fault]
 			}
-			w.open(scaled(4*time.Second, 20*time.Second))
+			w.open(scaled(4*time.Second, 10*time.Second))
 			count := w.play(hand, func(count int) bool {
 				return scaled(count == len(hand), count >= 67 && w.crowd.joins.Load() >= 33_400)
 			})
@@ -264,7 +264,7 @@ func (w *world) play(hand map[string]func(*world), enough func(count int) bool) 
 		w.t.Logf("%v, after %d joins: %s", now().Round(time.Millisecond), w.crowd.joins.Load(), name)
 		hand[name](w)
 		w.watchAll()
-		time.Sleep(scaled(outage/4, 3*outage/2))
+		time.Sleep(scaled(outage/4, outage))
 	}
 	return count
 }

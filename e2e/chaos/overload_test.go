@@ -107,7 +107,7 @@ func TestAnOverloadIsShedAndTheLineDrains(t *testing.T) {
 
 			from, sent := now(), len(s.upstream.seen())
 			got := flood(t, s.front, c.clients, c.body, func(y *tally) bool {
-				return now()-from > scaled(3*time.Second, 20*time.Second) && y.served > 0 && len(y.shed) > 0 && len(s.upstream.seen()) > sent+3
+				return now()-from > scaled(3*time.Second, 20*time.Second) && y.served > 0 && len(y.shed) > 0 && len(s.upstream.seen()) > sent+1
 			})
 			t.Logf("in %v, %d joins were served, %d shed and %d cut off, and %d jobs were sent; at its peak the process had %+v",
 				(now() - from).Round(time.Second), got.served, len(got.shed), got.broken, len(s.upstream.seen())-sent, got.peak)

@@ -1,9 +1,10 @@
 package chaos
 
 import (
+	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -35,11 +36,23 @@ func newScene(t *testing.T, settings string) *scene {
 	return s
 }
 
-func (s *scene) join(count int, body string) (tickets []client.Ticket) {
-	for range count {
-		tickets = append(tickets, s.front.Join("orders", body))
+// join repeats each join that is shed, as a client does.
+func (s *scene) join(count int, body string) []client.Ticket {
+	tickets := make([]client.Ticket, count)
+	for i := range tickets {
+		key := rand.Text()
+		storetest.Await(s.t, "a ticket", func() bool {
+			reply := s.front.CallAPI(http.MethodPost, "/v1/rooms/orders/tickets", body, "Idempotency-Key", key)
+			return reply.Status < 300 && json.Unmarshal([]byte(reply.Body), &tickets[i]) == nil
+		})
 	}
 	return tickets
+}
+
+func (s *scene) pause(paused bool) {
+	storetest.Await(s.t, "the operator's change", func() bool {
+		return s.front.CallAdmin(http.MethodPatch, "/v1/rooms/orders", fmt.Sprintf(`{"paused": %v}`, paused)).Status == http.StatusOK
+	})
 }
 
 // awaitSends waits until the upstream has received so many requests, and returns when the last came.
@@ -96,11 +109,13 @@ func deadWorker(t *testing.T) {
 func redisReturns(t *testing.T) {
 	s := newScene(t, "rate: 5/s, max_active: 1")
 	redis := s.stack.Redis
+	s.pause(true)
+	s.join(100, "")
+	s.pause(false)
 	for _, fault := range []struct {
 		name         string
 		strike, mend func()
 	}{{"kill", redis.Kill, redis.Restart}, {"freeze", redis.Freeze, redis.Thaw}} {
-		s.join(20, "")
 		struck := make(chan struct{})
 		s.link.trap.Store(&trap{release.request, release.reply, func() bool {
 			fault.strike()
@@ -119,15 +134,10 @@ func redisReturns(t *testing.T) {
 
 func outOfMemory(t *testing.T) {
 	s := newScene(t, "rate: 20/s")
-	pause := func(paused bool) {
-		if reply := s.front.CallAdmin(http.MethodPatch, "/v1/rooms/orders", `{"paused": `+strconv.FormatBool(paused)+`}`); reply.Status != http.StatusOK {
-			t.Fatalf("%+v", reply)
-		}
-	}
-	pause(true)
+	s.pause(true)
 	tickets := s.join(40, `{"request": {"body": "`+strings.Repeat("x", 10_000)+`"}}`)
 	limitMemory(t, s.stack.Redis, "1")
-	pause(false) // an operator can still act
+	s.pause(false) // an operator can still act
 	if reply := s.front.CallAPI(http.MethodPost, "/v1/rooms/orders/tickets", ""); !shed(reply) {
 		t.Errorf("a join got %+v", reply)
 	}

@@ -76,8 +76,8 @@ type world struct {
 func newWorld(t *testing.T, redis topology, rate float64) *world {
 	w := &world{topology: redis, t: t, meter: startMeter(t), dice: newDice(t.Name()), receiver: startReceiver(t), upstreams: map[string]*upstream{}}
 	w.history.Rooms = []*Room{
-		{Name: "orders", Rate: rate, Burst: 1, MaxActive: 16, Jobs: true, Paced: true},
-		{Name: "mail", Rate: rate, Burst: 5, MaxActive: 16, Jobs: true, Paced: true, Idempotent: true},
+		{Name: "orders", Rate: rate, Burst: 1, MaxActive: max(16, int(rate/4)), Jobs: true, Paced: true},
+		{Name: "mail", Rate: rate, Burst: 5, MaxActive: max(16, int(rate/4)), Jobs: true, Paced: true, Idempotent: true},
 		{Name: "serial", Rate: rate / 4, Burst: 1, MaxActive: 1, Jobs: true},
 		{Name: "sale", Rate: rate, Burst: 5, MaxActive: int(rate / 2)},
 	}
@@ -109,7 +109,7 @@ func (w *world) config(share float64) string {
 			kind = fmt.Sprintf("upstream: {url: %s, timeout: 3s, idempotent: %v, max_result: 1KiB}", w.upstreams[room.Name].url, room.Idempotent)
 		}
 		text += fmt.Sprintf("  %s: {rate: %v/s, burst: %d, max_active: %d, keep: %s, %s}\n",
-			room.Name, room.Rate*share, room.Burst, room.MaxActive, scaled("10m", "60s"), kind)
+			room.Name, room.Rate*share, room.Burst, room.MaxActive, scaled("10m", "45s"), kind)
 	}
 	return text
 }
@@ -126,7 +126,7 @@ func (w *world) watchAll() {
 	}
 }
 
-// open lets the crowd in, with about two seconds' worth of tickets in each room, and waits out the calm.
+// open lets the crowd in, with up to two seconds' worth of tickets in each room, and waits out the calm.
 func (w *world) open(calm time.Duration) {
 	ctx, cancel := context.WithCancel(w.t.Context())
 	w.history.Calm = Span{now(), now() + calm}
@@ -136,7 +136,7 @@ func (w *world) open(calm time.Duration) {
 	}
 	w.t.Cleanup(w.crowd.clients.Wait)
 	for _, room := range w.history.Rooms {
-		w.crowd.add(room, int(2*room.Rate))
+		w.crowd.add(room, min(int(2*room.Rate), 20*room.MaxActive, 400))
 	}
 	time.Sleep(calm)
 }
