@@ -150,6 +150,8 @@ func (c *Callbacks) enqueue(ctx context.Context, cb *callback) error {
 	if err != nil {
 		return err
 	}
+	// The room forgets the event next, so a failover of the callbacks' shard must not lose it.
+	ctx = c.store.Replicated(ctx, "admit:{"+callbackQueue+"}")
 	// The handler decides when to give up, by the clock.
 	_, err = c.tasks.Load().EnqueueContext(ctx, asynq.NewTask(callbackTask, payload),
 		asynq.Queue(callbackQueue), asynq.TaskID(cb.taskID()), asynq.MaxRetry(1<<30))

@@ -30,7 +30,7 @@ var (
 	attemptScript = script{store.NewScript("attempt", lua, bucket.Lua), true}
 	tickScript    = script{store.NewScript("tick", lua, bucket.Lua), true}
 	readScript    = script{store.NewScript("read", lua, bucket.Lua), true} // or it could show an end that a failover takes back
-	reportScript  = script{store.NewScript("report", lua, bucket.Lua), false}
+	reportScript  = script{store.NewScript("report", lua, bucket.Lua), true}
 	inspectScript = script{store.NewScript("inspect", lua, bucket.Lua), false}
 )
 

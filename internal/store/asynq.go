@@ -49,6 +49,16 @@ type scriptCall struct {
 	args []any
 }
 
+// Replicated marks the context of an asynq call that must reach a replica, as in [Store.RunDurably],
+// before something in another slot is written. key is in the call's slot. Only a Cluster needs
+// this: a single master replicates all writes in order.
+func (s *Store) Replicated(ctx context.Context, key string) context.Context {
+	if _, ok := s.Client.(*redis.ClusterClient); !ok {
+		return ctx
+	}
+	return context.WithValue(ctx, durableKey{}, key)
+}
+
 func (c *asynqClient) batcher(ctx context.Context, keys []string) *Batcher[scriptCall, *redis.Cmd] {
 	l := lane{newWork: isNewWork(ctx)}
 	if cluster, ok := c.UniversalClient.(*redis.ClusterClient); ok && len(keys) > 0 {
@@ -68,6 +78,9 @@ func (c *asynqClient) EvalSha(ctx context.Context, sha string, keys []string, ar
 			return redis.NewCmdResult(nil, redis.ErrNoScript) // Eval will bring the text
 		}
 		sha = allowed.(string)
+	}
+	if ctx.Value(durableKey{}) != nil {
+		return pauseOnError(c.UniversalClient.EvalSha(context.WithoutCancel(ctx), sha, keys, args...))
 	}
 	cmd, err := c.batcher(ctx, keys).Do(context.Background(), scriptCall{sha, keys, args})
 	if err != nil {
@@ -90,6 +103,7 @@ func (c *asynqClient) Eval(ctx context.Context, script string, keys []string, ar
 
 // SAdd is how asynq lists a queue, before a client's first task.
 func (c *asynqClient) SAdd(ctx context.Context, key string, members ...any) *redis.IntCmd {
+	ctx = context.WithValue(ctx, durableKey{}, nil) // the list is in another slot
 	return redis.NewIntResult(c.Eval(ctx, `return redis.call("SADD", KEYS[1], unpack(ARGV))`, []string{key}, members...).Int64())
 }
 
