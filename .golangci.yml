@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [long, traefik]
+  build-tags: [long, screenshots, traefik]
   allow-parallel-runners: true
 
 linters:
