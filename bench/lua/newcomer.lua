@@ -2,7 +2,7 @@
 -- wrk does not say which request a reply is for, so any connection takes the next step that is due.
 -- Argument: the Accept header.
 -- luacheck: globals init request response wrong
-local steps, redirected, head = {}, {}, ""
+local steps, head = {}, ""
 wrong = 0
 
 ---@type fun(path: string, cookie?: string): string
@@ -24,8 +24,7 @@ end
 function response(status, headers)
   local offer = (headers["Set-Cookie"] or ""):match("^admit%-%d=[^;]+")
   if status >= 300 and status < 400 then
-    steps[#steps + 1] = get(headers.Location, offer or table.remove(redirected))
-    redirected[#redirected + 1] = offer
+    steps[#steps + 1] = get(headers.Location, offer)
   elseif status ~= 429 then
     wrong = wrong + 1
   elseif offer then

@@ -109,14 +109,14 @@ func (b *bench) crowd(size int, join Join) (tickets []*Ticket) {
 	return tickets
 }
 
-func (b *bench) refused(join Join, cause Cause) *Refusal {
+func (b *bench) refused(join Join, cause Cause) (retryAfter time.Duration) {
 	b.t.Helper()
 	_, err := b.Join(ctx, join)
 	refusal, ok := errors.AsType[*Refusal](err)
 	if !ok || refusal.Cause != cause {
 		b.t.Fatalf("join gave %v, want a refusal for %s", err, cause)
 	}
-	return refusal
+	return refusal.RetryAfter
 }
 
 // poll reads as the API does.

@@ -126,7 +126,7 @@ func TestTheDoorRefuses(t *testing.T) {
 		t.Fatalf("position %d after a cancellation", got)
 	}
 	b.set("rate: 1/s, max_wait: 3500ms")
-	if got := b.refused(Join{}, MaxWait).RetryAfter; got <= 0 || got > time.Second {
+	if got := b.refused(Join{}, MaxWait); got <= 0 || got > time.Second {
 		t.Fatalf("told to retry after %v", got)
 	}
 	b.set("rate: 1/s, closed: true")
