@@ -117,9 +117,7 @@ return batch(function(call)
 
   local t = { id = call.id, code = code, state = false, score = 0, joined = joined, due = 0, promised = 0 }
   if call.more then
-    for field, value in pairs(call.more) do
-      t[field] = value
-    end
+    tickets.extend(t, call.more)
   end
   if t.bytes and state.bytes + t.bytes > (settings.max_bytes or 0) then
     return refuse("max_bytes", 1 / settings.rate)

@@ -21,9 +21,20 @@ local tickets = {}
 local key = room.keys.tickets
 local raw, loaded, changed = {}, {}, {}
 
+-- A record is the fields that every ticket has, without their names, and then any others as msgpack.
+local HEAD = ">c16sdddd"
+
 ---@type fun(id: string): string
 function tickets.code(id)
   return string.sub(id, 1, 6)
+end
+
+---@type fun(t: Ticket, fields: table): Ticket
+function tickets.extend(t, fields)
+  for field, value in pairs(fields) do
+    t[field] = value
+  end
+  return t
 end
 
 ---@type fun(codes: string[])
@@ -45,9 +56,9 @@ function tickets.load(code)
     if not record then
       return nil
     end
-    local id, state, score, joined, due, promised, t = cmsgpack.unpack(record)
-    t.id, t.code, t.state, t.score, t.joined, t.due, t.promised = id, code, state, score, joined, due, promised
-    loaded[code] = t
+    local id, state, score, joined, due, promised, rest = struct.unpack(HEAD, record)
+    local t = { id = id, code = code, state = state, score = score, joined = joined, due = due, promised = promised }
+    loaded[code] = rest > #record and t or tickets.extend(t, cmsgpack.unpack(string.sub(record, rest)))
   end
   return loaded[code] or nil
 end
@@ -69,15 +80,14 @@ function tickets.delete(t)
   loaded[t.code], changed[t.code] = false, true
 end
 
--- The fields that every ticket has are stored without their names, which halves a visitor's record.
 function tickets.flush()
   local writes, count, deletes = {}, 0, {}
   for code in pairs(changed) do
     local t = loaded[code]
     if t then
-      local id, state, score, joined, due, promised = t.id, t.state, t.score, t.joined, t.due, t.promised
+      local head = struct.pack(HEAD, t.id, t.state, t.score, t.joined, t.due, t.promised)
       t.id, t.code, t.state, t.score, t.joined, t.due, t.promised = nil, nil, nil, nil, nil, nil, nil
-      writes[count + 1], writes[count + 2] = code, cmsgpack.pack(id, state, score, joined, due, promised, t)
+      writes[count + 1], writes[count + 2] = code, next(t) and head .. cmsgpack.pack(t) or head
       count = count + 2
     else
       deletes[#deletes + 1] = code

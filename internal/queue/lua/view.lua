@@ -29,17 +29,16 @@ end
 --- The part of a view that only a waiting ticket has.
 ---@type fun(t: Ticket, position: number): table
 function view.waiting(t, position)
-  local v = { state = "waiting", position = position, reason = phase.unknowable() }
-  if not v.reason then
-    v.wait, v.low, v.high, v.reason = estimate.wait(t, position)
+  local reason = phase.unknowable()
+  local wait, low, high
+  if not reason then
+    wait, low, high, reason = estimate.wait(t, position)
   end
-  if phase.early then
-    v.position = nil
-  elseif state.stock then
-    v.unlikely = estimate.unlikely(position)
-  end
-  v.poll = poll_after(v.wait, position)
-  return v
+  return {
+    state = "waiting", position = not phase.early and position or nil, reason = reason,
+    wait = wait, low = low, high = high, poll = poll_after(wait, position),
+    unlikely = state.stock and not phase.early and estimate.unlikely(position) or nil,
+  }
 end
 
 --- Shows a ticket and changes nothing.
