@@ -146,9 +146,15 @@ func outOfMemory(t *testing.T) {
 			s.front.Await(ticket, client.Done)
 		}
 	})
-	storetest.Await(t, "the requests to give their memory back", func() bool {
-		return len(s.stack.Redis.Client.Keys(t.Context(), "asynq:*:t:*").Val()) == 0
-	})
+	// If a stall of the disk loses a reply to a dequeue, asynq holds that task for up to two minutes.
+	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(50 * time.Millisecond) {
+		left := s.stack.Redis.Client.Keys(t.Context(), "asynq:*:t:*").Val()
+		if len(left) == 0 {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatalf("%d requests kept their memory; the first is %s", len(left), s.stack.Redis.Client.HGet(t.Context(), left[0], "state").Val())
+		}
+	}
 }
 
 func shed(reply harness.Reply) bool {

@@ -184,8 +184,8 @@ func (s *socket) end(cause error) {
 	}
 	s.timer.Stop()
 	s.conn.Close()
-	s.hub.sockets.Add(-1)
 	s.hub.remove(&s.watcher)
+	s.hub.sockets.Add(-1)
 }
 
 // expect sets how long the client may stay silent. Once the socket is closing, only a farewell moves that.

@@ -139,6 +139,7 @@ func TestTheSweepDeletesOnlyOrphans(t *testing.T) {
 		_, err := b.park(ctx, toRaw(uuid.New()), nil) // a front end died before the commit
 		b.check(err)
 	}
+	b.check(b.store.Client.ConfigSet(ctx, "maxmemory", "1").Err()) // it must give memory back when that counts most
 	sweeper := Sweeper{Room: b.Room}
 	for _, want := range []int{240, 120} {
 		_, err := sweeper.Sweep(ctx)

@@ -20,8 +20,10 @@ func TestOnAClusterATaskCanWaitForAReplica(t *testing.T) {
 		_, err := tasks.EnqueueContext(s.Replicated(t.Context(), key), asynq.NewTask("t", nil), asynq.Queue("q"))
 		return err
 	}
-	storetest.Await(t, "a task to be stored", func() bool { return enqueue() == nil })
 	master := cluster.Master(key)
+	storetest.Await(t, "a task to wait for a replica", func() bool {
+		return enqueue() == nil && strings.Contains(master.Client.Info(t.Context(), "commandstats").Val(), "cmdstat_wait:")
+	})
 	for _, node := range cluster.Nodes {
 		if node.Client.InfoMap(t.Context(), "replication").Item("Replication", "master_port") == master.Port {
 			node.Freeze()

@@ -119,7 +119,7 @@ func TestBatcherShedsAndTimesOutBehindAHungFlush(t *testing.T) {
 func TestBatcherLetsOneCallerLeave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHeldBatcher()
-		ctx, leave := context.WithCancel(t.Context())
+		ctx, leave := context.WithTimeout(t.Context(), time.Minute)
 		h.call(ctx, 0, 2)
 		h.call(t.Context(), 2, 3)
 		leave()

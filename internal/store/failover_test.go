@@ -121,9 +121,9 @@ func TestClusterHungShardHoldsUpNoOtherQueue(t *testing.T) {
 	sha := cluster.Master(healthy).Client.ScriptLoad(t.Context(), "return 1").Val()
 	hung.Freeze()
 	stuck := make(chan error, 1)
-	go func() { stuck <- s.Asynq().EvalSha(t.Context(), sha, []string{set}).Err() }()
+	go func() { stuck <- s.Asynq().EvalSha(store.NewWork(t.Context()), sha, []string{set}).Err() }()
 	for len(stuck) == 0 {
-		must(t, s.Asynq().EvalSha(t.Context(), sha, []string{healthy}).Err())
+		must(t, s.Asynq().EvalSha(store.NewWork(t.Context()), sha, []string{healthy}).Err())
 	}
 }
 
