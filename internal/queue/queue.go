@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/google/uuid"
+
 	"admit/internal/catalog"
 	"admit/internal/store"
 	"admit/pass"
@@ -47,6 +49,9 @@ type keyring struct {
 	secret []byte
 	passes *pass.Keys
 }
+
+// One read of the system's randomness then serves 16 ticket ids.
+func init() { uuid.EnableRandPool() }
 
 // New returns the rooms of a catalog, and follows its changes.
 func New(st *store.Store, cat *catalog.Catalog, log *slog.Logger) *Queue {

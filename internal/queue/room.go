@@ -19,7 +19,9 @@ type Room struct {
 	tag     string
 	keys    []string
 	current atomic.Pointer[generation]
-	clock   sendClock
+	// lined says that the last newcomer went to the back of a line, so the next ones probably will.
+	lined atomic.Bool
+	clock sendClock
 
 	joins    *store.Batcher[joinCall, view]
 	reads    *store.Batcher[readCall, view]
@@ -47,7 +49,7 @@ func newRoom(q *Queue, name string) *Room {
 	for _, key := range keyNames {
 		r.keys = append(r.keys, r.key(key))
 	}
-	r.joins = newBatcher[joinCall, view](r, joinScript)
+	r.joins = store.NewBatcher(r.joinAll)
 	r.reads = newBatcher[readCall, view](r, readScript)
 	r.leaves = newBatcher[readCall, view](r, leaveScript)
 	r.attempts = newBatcher[attemptCall, attemptReply](r, attemptScript)

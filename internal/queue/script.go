@@ -26,6 +26,7 @@ type script struct {
 
 var (
 	joinScript    = script{store.NewScript("join", lua, bucket.Lua), true}
+	crowdScript   = script{store.NewScript("crowd", lua, bucket.Lua), true}
 	leaveScript   = script{store.NewScript("leave", lua, bucket.Lua), true}
 	attemptScript = script{store.NewScript("attempt", lua, bucket.Lua), true}
 	tickScript    = script{store.NewScript("tick", lua, bucket.Lua), true}

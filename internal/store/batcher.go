@@ -52,8 +52,8 @@ func NewBatcher[Req, Reply any](flush func(context.Context, []Req) ([]Reply, err
 	return &Batcher[Req, Reply]{flush: flush}
 }
 
-// Do sends request with the next batch and returns its reply. If ctx ends
-// meanwhile, Do returns at once and the request may still be flushed.
+// Do sends request with the next batch and returns its reply, within the flush's own time limit.
+// A caller with less patience gives ctx a deadline; the request may then still be flushed.
 func (b *Batcher[Req, Reply]) Do(ctx context.Context, request Req) (Reply, error) {
 	var none Reply
 	if err := ctx.Err(); err != nil {
@@ -63,10 +63,14 @@ func (b *Batcher[Req, Reply]) Do(ctx context.Context, request Req) (Reply, error
 	if joined == nil {
 		return none, ErrOverloaded
 	}
-	select {
-	case <-joined.done:
-	case <-ctx.Done():
-		return none, ctx.Err()
+	if _, hurried := ctx.Deadline(); !hurried {
+		<-joined.done // far cheaper than to watch the context too
+	} else {
+		select {
+		case <-joined.done:
+		case <-ctx.Done():
+			return none, ctx.Err()
+		}
 	}
 	if joined.err != nil {
 		return none, joined.err

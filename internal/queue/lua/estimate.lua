@@ -40,8 +40,9 @@ local function quota_wait(ahead, mean_cost)
   return quota.renews - now + math.floor(before / quota.limit) * quota.period + before % quota.limit / settings.rate
 end
 
+--- The likely wait, the bounds of its range, and what holds the room if anything does.
 ---@type fun(t: Ticket, position: number): number, number, number, string?
-local function work_out(t, position)
+function estimate.wait(t, position)
   local held, reason = phase.held()
   local present = position - 1
   local places = present + gaps.before(t.score)
@@ -80,24 +81,6 @@ local function work_out(t, position)
   -- A wait can be far longer than was thought, but never shorter than nothing.
   local stretch = 1 + REACH * math.sqrt(variance) / math.max(wait, 1)
   return wait, wait / stretch, wait * stretch, reason
-end
-
--- In a crowd, the newcomers of one batch stand this close together, and one estimate serves them all.
-local NEARBY = 1.005
-local last_position, last_wait, last_low, last_high = math.huge, 0, 0, 0
-
---- The likely wait, the bounds of its range, and what holds the room if anything does.
----@type fun(t: Ticket, position: number): number, number, number, string?
-function estimate.wait(t, position)
-  local scale, plain = position / last_position, not (settings.lanes or settings.fair or state.quota or t.retry_at)
-  if plain and scale > 1 and scale < NEARBY then
-    return last_wait * scale, last_low * scale, last_high * scale
-  end
-  local wait, low, high, reason = work_out(t, position)
-  if plain and not reason then
-    last_position, last_wait, last_low, last_high = position, wait, low, high
-  end
-  return wait, low, high, reason
 end
 
 --- Whether stock will probably be gone before this position is reached.

@@ -1,6 +1,6 @@
 #!lua
 -- Gives a newcomer a turn or a place: the commit point of a join. A second call with the
--- same id only shows the ticket. This alone of the scripts is refused when Redis is out of memory.
+-- same id only shows the ticket. Only joins are refused when Redis is out of memory.
 -- Reply: the ticket, or `refused` with the cause.
 local batch = require("batch")
 local deadlines = require("deadlines")

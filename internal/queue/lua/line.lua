@@ -84,6 +84,14 @@ function line.add(t)
   return t.score > state.tail and size or line.position(t)
 end
 
+--- Puts a ticket of cost 1 at the back of a line that has one flow, and returns its score.
+---@type fun(code: string): number
+function line.append(code)
+  local count, score = #appended, state.tail + 1
+  appended[count + 1], appended[count + 2], state.tail, size = score, code, score, line.size() + 1
+  return score
+end
+
 ---@type fun(t: Ticket)
 function line.remove(t)
   line.flush()

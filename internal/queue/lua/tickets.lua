@@ -20,6 +20,7 @@ local room = require("room")
 local tickets = {}
 local key = room.keys.tickets
 local raw, loaded, changed = {}, {}, {}
+local writes = {}
 
 -- A record is the fields that every ticket has, without their names, and then any others as msgpack.
 local HEAD = ">c16sdddd"
@@ -80,8 +81,31 @@ function tickets.delete(t)
   loaded[t.code], changed[t.code] = false, true
 end
 
+--- The codes of new tickets, or nil if any of them is taken.
+---@type fun(ids: string[]): string[]?
+function tickets.unused_codes(ids)
+  local codes, seen = {}, {}
+  for i, id in ipairs(ids) do
+    codes[i] = tickets.code(id)
+  end
+  for i, record in ipairs(redis.call("HMGET", key, unpack(codes))) do
+    if record or seen[codes[i]] then
+      return nil
+    end
+    seen[codes[i]] = true
+  end
+  return codes
+end
+
+--- Stores a waiting ticket that has no other fields, and that the script will not look at again.
+---@type fun(id: string, code: string, score: number, joined: number, due: number, promised: number)
+function tickets.insert(id, code, score, joined, due, promised)
+  local count = #writes
+  writes[count + 1], writes[count + 2] = code, struct.pack(HEAD, id, "waiting", score, joined, due, promised)
+end
+
 function tickets.flush()
-  local writes, count, deletes = {}, 0, {}
+  local count, deletes = #writes, {}
   for code in pairs(changed) do
     local t = loaded[code]
     if t then

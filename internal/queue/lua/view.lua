@@ -10,6 +10,7 @@ local tickets = require("tickets")
 
 local view = {}
 local now, settings, state = room.now, room.settings, room.state
+local absent_after = settings.absent_after or 0
 
 local LONGEST_POLL, HALTED_POLL = 30000, 10000
 -- Often enough that a turn is seen well before it lapses.
@@ -58,13 +59,18 @@ function view.of(t, waiting)
   return v
 end
 
+--- Until when a visitor counts as present who is told to poll after so long.
+--- A little extra spares quick repeats a write.
+---@type fun(poll: number): number
+function view.presence(poll)
+  return math.ceil(now + poll + absent_after * 1.05)
+end
+
 --- Counts a waiting visitor as present until their next poll is overdue.
 ---@type fun(t: Ticket, poll: number)
 function view.expect(t, poll)
-  local absent_after = settings.absent_after or 0
-  local due = now + poll + absent_after
-  if not t.job and not t.callback_url and t.due < due then
-    t.due = math.ceil(due + absent_after / 20) -- a little extra spares quick repeats a write
+  if not t.job and not t.callback_url and t.due < now + poll + absent_after then
+    t.due = view.presence(poll)
     tickets.save(t)
   end
 end
