@@ -55,13 +55,22 @@ func passHolders(path string, standIn func(t *trial, origin *server) *server, he
 	return func(t *trial) {
 		origin := t.startSelf("empty")
 		s := admit(roomWith("rate: 1000/s, burst: 1000") + gateTo(origin))(t)
-		var requests []string
+		var arrivals, requests []string
 		t.sendAll(s.addr, 1000, []string{visitorJoin}, func(response *http.Response) error {
 			var ticket struct{ Pass string }
 			if json.NewDecoder(response.Body).Decode(&ticket) != nil || ticket.Pass == "" {
 				return errors.New("a join got no pass, but " + response.Status)
 			}
-			requests = append(requests, get(path, append(headers, "Cookie: admit_sale="+ticket.Pass)...))
+			arrivals = append(arrivals, get("/", "Cookie: admit_sale="+ticket.Pass))
+			return nil
+		})
+		// The gate renews a pass on its first use, and a browser keeps the new one.
+		t.sendAll(s.gate, len(arrivals), arrivals, func(response *http.Response) error {
+			cookies := response.Cookies()
+			if len(cookies) != 1 {
+				return errors.New("a pass was not renewed, but got " + response.Status)
+			}
+			requests = append(requests, get(path, append(headers, "Cookie: admit_sale="+cookies[0].Value)...))
 			return nil
 		})
 		addr := s.gate
