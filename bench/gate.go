@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"time"
 )
 
 func gateTo(origin *server) string {
@@ -64,7 +65,8 @@ func passHolders(path string, standIn func(t *trial, origin *server) *server, he
 			arrivals = append(arrivals, get("/", "Cookie: admit_sale="+ticket.Pass))
 			return nil
 		})
-		// The gate renews a pass on its first use, and a browser keeps the new one.
+		// Once a pass from the API has aged by a second the gate renews it, and a browser keeps the new one.
+		t.sleep(1100 * time.Millisecond)
 		t.sendAll(s.gate, len(arrivals), arrivals, func(response *http.Response) error {
 			cookies := response.Cookies()
 			if len(cookies) != 1 {
