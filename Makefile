@@ -11,7 +11,8 @@ build:
 
 run: build
 	@scripts/setup redis
-	CGO_ENABLED=0 go run -trimpath ./examples/demo
+	$(BUILD) -o bin/ ./examples/demo
+	bin/demo
 
 test:
 	@scripts/setup cc redis nginx caddy chromium php ab prometheus promtool

@@ -65,7 +65,7 @@ function estimate.wait(t, position)
         + VISIT_DOUBT ^ 2
     end
   end
-  local variance = scatter * step ^ 2 + doubt * wait ^ 2
+  local variance = scatter * step ^ 2 + doubt * wait ^ 2 + pace.SLACK ^ 2
 
   if (settings.lanes or settings.fair) and wait > 0 then
     local longer, noise = flows.overtake(t, wait, stay * step / mean_cost)
