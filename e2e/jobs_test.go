@@ -18,6 +18,7 @@ import (
 
 	"admit/client"
 	"admit/e2e/harness"
+	"admit/internal/promise"
 	"admit/internal/store/storetest"
 )
 
@@ -30,13 +31,12 @@ func jobRoom(settings, upstream string) string {
 // checkRate holds what the upstream saw to the first promise.
 func checkRate(t *testing.T, seen []harness.Seen, burst int, perSecond float64) {
 	t.Helper()
-	for i, first := range seen {
-		for j, last := range seen[i:] {
-			span := last.At.Sub(first.At)
-			if allowed := float64(burst) + perSecond*(span.Seconds()+0.05); float64(j+1) > allowed {
-				t.Fatalf("the upstream saw %d requests in %v, where %.1f may come", j+1, span, allowed)
-			}
-		}
+	var sends []promise.Send
+	for _, request := range seen {
+		sends = append(sends, promise.Send{At: request.At, Cost: 1})
+	}
+	if span := promise.Busiest(sends, perSecond, burst); span.TooFast() {
+		t.Fatalf("the upstream saw too many requests: %+v", span)
 	}
 }
 
