@@ -57,7 +57,10 @@ func line(length int) side {
 		}
 		joined, cancelled := t.churn(s, tickets)
 		polled := t.load(s.addr, s.redis, requestsTo(http.MethodGet, pick(tickets, manyTickets)), http.StatusOK)
+		all := t.connections
+		t.connections = min(all, 128) // the admin listener holds 256, and ends keep-alive near that
 		read := t.load(s.admin, s.redis, []string{get(roomPath, "Authorization: Bearer "+adminToken)}, http.StatusOK)
+		t.connections = all
 		t.record(joinRate, joined.perSecond())
 		t.record("Redis µs a join", joined.redisEach())
 		t.record(cancelRate, cancelled.perSecond())
