@@ -52,13 +52,3 @@ func forward(out http.Header, in *http.Request, s *site) {
 }
 
 var dashes = strings.NewReplacer("_", "-", ".", "-")
-
-// preventReplay hides an idempotency key from net/http, which would take it as leave to send a POST twice.
-func preventReplay(h http.Header) {
-	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
-		if values, ok := h[name]; ok {
-			delete(h, name)
-			h[strings.ToLower(name)] = values
-		}
-	}
-}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"admit/internal/page"
+	"admit/internal/worker"
 )
 
 // The origin speaks to the gate in these response headers, which no client sees.
@@ -41,7 +42,7 @@ func (g *Gate) newProxy(s *site, transport *http.Transport, aim func(out *http.R
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.RawQuery = p.In.URL.RawQuery // the proxy drops what Go cannot parse, but the origin may
 			forward(p.Out.Header, p.In, s)
-			preventReplay(p.Out.Header)
+			worker.PreventReplay(p.Out.Header)
 			// Any other upgrade, such as h2c, would be a tunnel for requests that no route sees.
 			if p.Out.Header["Upgrade"] != nil && !strings.EqualFold(header(p.Out.Header, "Upgrade"), "websocket") {
 				delete(p.Out.Header, "Upgrade")

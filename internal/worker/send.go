@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -96,15 +97,10 @@ func newRequest(ctx context.Context, a *queue.Attempt, upstream string) (*http.R
 	if err != nil {
 		return nil, err
 	}
-	// net/http resends a request by itself, unpaced, if it has an idempotency header under the usual
-	// spelling, or if its method is safe and its body can be rewound. Neither may hold here.
-	for name, values := range a.Job.Header {
-		if strings.HasSuffix(strings.ToLower(name), "idempotency-key") {
-			name = strings.ToLower(name)
-		}
-		request.Header[name] = values
-	}
-	request.Header["idempotency-key"] = []string{a.ID.String()}
+	maps.Copy(request.Header, a.Job.Header)
+	request.Header.Set("Idempotency-Key", a.ID.String())
+	PreventReplay(request.Header)
+	// net/http also resends a request by itself, unpaced, if its method is safe and its body can be rewound.
 	switch request.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
 		request.Body, request.GetBody = io.NopCloser(bytes.NewReader(a.Job.Body)), nil
@@ -113,6 +109,16 @@ func newRequest(ctx context.Context, a *queue.Attempt, upstream string) (*http.R
 		request.Header.Set("User-Agent", "admit")
 	}
 	return request, nil
+}
+
+// PreventReplay hides an idempotency key from net/http, which would take it as leave to send a POST twice.
+func PreventReplay(h http.Header) {
+	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, ok := h[name]; ok {
+			delete(h, name)
+			h[strings.ToLower(name)] = values
+		}
+	}
 }
 
 // withoutURL drops the URL from an error, because a job's path or query may be a secret.
