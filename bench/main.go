@@ -81,7 +81,7 @@ func run() error {
 }
 
 func allRows(o options) []row {
-	rows := slices.Concat(checkRows(), joinRows(), gateRows(), drainRows(), socketRows(), scaleRows(o))
+	rows := slices.Concat(checkRows(), joinRows(), gateRows(), drainRows(), rushRows(), socketRows(), scaleRows(o))
 	var far []row
 	for _, r := range rows {
 		if r.alsoFar {

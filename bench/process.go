@@ -153,8 +153,8 @@ func (t *trial) changeRoom(s *server, patch string) {
 
 // counts is what the admin API tells of the room.
 type counts struct {
-	State   string
-	Waiting int
+	State           string
+	Waiting, Active int
 }
 
 func (t *trial) roomCounts(s *server) (c counts) {

@@ -39,7 +39,7 @@ type Callbacks struct {
 	signer    *Signer
 	log       *slog.Logger
 	inspector *asynq.Inspector
-	tasks     atomic.Pointer[asynq.Client]
+	tasks     *asynq.Client
 	transport atomic.Pointer[http.Transport]
 	receivers *receivers
 	pace      callbackPace
@@ -91,18 +91,13 @@ type CallbackStats struct {
 func NewCallbacks(st *store.Store, q *queue.Queue, signer *Signer, log *slog.Logger) *Callbacks {
 	c := &Callbacks{
 		store: st, queue: q, signer: signer, log: log,
-		inspector: asynq.NewInspectorFromRedisClient(st.Asynq()),
+		tasks: asynq.NewClientFromRedisClient(st.Asynq()), inspector: asynq.NewInspectorFromRedisClient(st.Asynq()),
 		receivers: newReceivers(), storing: make(chan struct{}, maxStoring), busy: make(chan struct{}, 1),
 		pace: callbackPace{15 * time.Second, 5 * time.Second, 24 * time.Hour, 7 * 24 * time.Hour, 1500 * time.Millisecond},
 	}
-	c.renewClient()
 	c.transport.Store(newTransport(nil))
 	return c
 }
-
-// renewClient makes the next task put its queue on asynq's list, which a client does only once
-// and which Redis may have lost since.
-func (c *Callbacks) renewClient() { c.tasks.Store(asynq.NewClientFromRedisClient(c.store.Asynq())) }
 
 // Configure applies callbacks.allow. Connections made under the old list are not used again.
 func (c *Callbacks) Configure(cfg *config.Config) {
@@ -153,7 +148,7 @@ func (c *Callbacks) enqueue(ctx context.Context, cb *callback) error {
 	// The room forgets the event next, so a failover of the callbacks' shard must not lose it.
 	ctx = c.store.Replicated(ctx, "admit:{"+callbackQueue+"}")
 	// The handler decides when to give up, by the clock.
-	_, err = c.tasks.Load().EnqueueContext(ctx, asynq.NewTask(callbackTask, payload),
+	_, err = c.tasks.EnqueueContext(ctx, asynq.NewTask(callbackTask, payload),
 		asynq.Queue(callbackQueue), asynq.TaskID(cb.taskID()), asynq.MaxRetry(1<<30))
 	if err != nil && !errors.Is(err, asynq.ErrTaskIDConflict) {
 		return fmt.Errorf("storing a callback: %w", err)

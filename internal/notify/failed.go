@@ -38,10 +38,6 @@ type Backlog struct {
 
 // Backlog returns the counts. It costs Redis a few dozen commands, so keep it off a request's path.
 func (c *Callbacks) Backlog() (Backlog, error) {
-	// GetQueueInfo's own error for a queue that has never had a task cannot be told from others.
-	if queues, err := c.inspector.Queues(); err != nil || !slices.Contains(queues, callbackQueue) {
-		return Backlog{}, err
-	}
 	info, err := c.inspector.GetQueueInfo(callbackQueue)
 	if err != nil {
 		return Backlog{}, err
@@ -84,8 +80,7 @@ func describeFailed(task *asynq.TaskInfo) FailedCallback {
 // Resend gives a failed callback another day of attempts, under the same webhook-id.
 func (c *Callbacks) Resend(ctx context.Context, id string) error {
 	task, err := c.inspector.GetTaskInfo(callbackQueue, id)
-	if errors.Is(err, asynq.ErrTaskNotFound) || errors.Is(err, asynq.ErrQueueNotFound) ||
-		err == nil && task.State != asynq.TaskStateArchived {
+	if errors.Is(err, asynq.ErrTaskNotFound) || err == nil && task.State != asynq.TaskStateArchived {
 		return ErrNoSuchCallback
 	}
 	if err != nil {

@@ -43,9 +43,7 @@ func (c *Callbacks) keepHouse(ctx context.Context) error {
 		if err == nil && round%trimRounds == 0 {
 			err = c.trimFailed()
 		}
-		if errors.Is(err, asynq.ErrQueueNotFound) {
-			c.renewClient()
-		} else if err != nil {
+		if err != nil {
 			c.log.Debug("the upkeep of callbacks failed", "error", err)
 		}
 	}

@@ -151,13 +151,29 @@ func TestTheSweepDeletesOnlyOrphans(t *testing.T) {
 	}
 }
 
+func TestARoomWithoutJobsCanBeSwept(t *testing.T) {
+	b := newBench(t, "rate: 1/s"+upstream)
+	if needsServer, err := (&Sweeper{Room: b.Room}).Sweep(ctx); needsServer || err != nil {
+		t.Fatalf("got %v, %v", needsServer, err)
+	}
+}
+
+func TestTurnsKeepComingForATenthOfASecondWhileNoneStarts(t *testing.T) {
+	b := newBench(t, "rate: 200/s"+upstream)
+	b.crowd(40, Join{})
+	b.run(time.Second)
+	if got := b.stats().Active; got != 21 {
+		t.Fatalf("%d turns are on their way", got)
+	}
+}
+
 // listen runs the room's asynq server, and hands each attempt over until the test answers it.
 func (b *bench) listen(t *testing.T) (attempts chan *Attempt, outcomes chan Outcome) {
 	attempts, outcomes = make(chan *Attempt), make(chan Outcome)
 	serving, stop := context.WithCancel(ctx)
 	stopped := make(chan error)
 	go func() {
-		stopped <- b.Serve(serving, serving, 5*time.Millisecond, func(a *Attempt) Outcome {
+		stopped <- b.Serve(serving, serving, func(a *Attempt) Outcome {
 			a.cancel(nil) // it renews no lease
 			attempts <- a
 			return <-outcomes
@@ -191,7 +207,7 @@ func TestATaskThatFiresWithoutATurnIsKeptAndNotSent(t *testing.T) {
 	b := newBench(t, "rate: 10/s, paused: true"+upstream)
 	b.listen(t)
 	task := b.taskOf(b.join(Join{}))
-	b.check(b.queue.tasks.inspector.RunTask(b.tag, task.String()))
+	b.check(b.queue.inspector.RunTask(b.tag, task.String()))
 	storetest.Await(t, "the task to be put back", func() bool { return len(b.keys("asynq:*:retry")) == 1 })
 }
 

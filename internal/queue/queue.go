@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/hibiken/asynq"
 
 	"admit/internal/catalog"
 	"admit/internal/store"
@@ -32,8 +33,10 @@ var (
 // Queue is the set of rooms in the catalog. It is safe for concurrent use.
 type Queue struct {
 	store *store.Store
-	tasks *tasks
-	log   *slog.Logger
+	// tasks and inspector are the way to the asynq tasks that hold jobs' requests.
+	tasks     *asynq.Client
+	inspector *asynq.Inspector
+	log       *slog.Logger
 
 	mu    sync.Mutex // held while rooms is replaced
 	rooms atomic.Pointer[map[string]*Room]
@@ -55,7 +58,10 @@ func init() { uuid.EnableRandPool() }
 
 // New returns the rooms of a catalog, and follows its changes.
 func New(st *store.Store, cat *catalog.Catalog, log *slog.Logger) *Queue {
-	q := &Queue{store: st, tasks: newTasks(st), log: log}
+	q := &Queue{
+		store: st, log: log,
+		tasks: asynq.NewClientFromRedisClient(st.Asynq()), inspector: asynq.NewInspectorFromRedisClient(st.Asynq()),
+	}
 	q.rooms.Store(&map[string]*Room{})
 	cat.OnChange(q.follow)
 	q.follow(cat.Current())

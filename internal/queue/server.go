@@ -26,14 +26,13 @@ func (r *Room) Repeatable(job *Job) bool {
 	return upstream != nil && upstream.Idempotent
 }
 
-// Serve runs the room's jobs as their turns come, on an asynq server that looks for them at the
-// given interval. When ctx ends it takes no more, and returns once those in hand are finished.
-// Ending abort cuts them short.
-func (r *Room) Serve(ctx, abort context.Context, interval time.Duration, send Sender) error {
+// Serve runs the room's jobs as their turns come, on an asynq server. When ctx ends it takes no more,
+// and returns once those in hand are finished. Ending abort cuts them short.
+func (r *Room) Serve(ctx, abort context.Context, send Sender) error {
 	server := asynq.NewServerFromRedisClient(r.queue.store.Asynq(), asynq.Config{
 		Queues:                   map[string]int{r.tag: 1},
 		Concurrency:              10_000,
-		TaskCheckInterval:        interval,
+		TaskCheckInterval:        10 * time.Millisecond,
 		ShutdownTimeout:          never,
 		DelayedTaskCheckInterval: time.Hour,
 		JanitorInterval:          time.Hour,

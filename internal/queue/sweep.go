@@ -3,7 +3,6 @@ package queue
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/hibiken/asynq"
@@ -28,12 +27,9 @@ type Sweeper struct {
 // Sweep does a bounded piece of the work. It reports whether asynq holds tasks that only a running
 // server can let go of.
 func (s *Sweeper) Sweep(ctx context.Context) (needsServer bool, err error) {
-	r, inspector := s.Room, s.Room.queue.tasks.inspector
+	r, inspector := s.Room, s.Room.queue.inspector
 	info, err := inspector.GetQueueInfo(r.tag)
 	if err != nil {
-		if queues, listErr := inspector.Queues(); listErr == nil && !slices.Contains(queues, r.tag) {
-			return false, nil // the room has never had a job
-		}
 		return false, err
 	}
 	needsServer = info.Active+info.Pending > 0

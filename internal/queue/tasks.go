@@ -12,8 +12,6 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/hibiken/asynq"
-
-	"admit/internal/store"
 )
 
 const (
@@ -21,21 +19,6 @@ const (
 	// never is how long asynq is told to leave a task alone. Only a turn, or its ticket's end, moves it.
 	never = 10 * 365 * 24 * time.Hour
 )
-
-// tasks is the way to the asynq tasks that hold jobs' requests.
-type tasks struct {
-	store     *store.Store
-	client    atomic.Pointer[asynq.Client]
-	inspector *asynq.Inspector
-}
-
-func newTasks(st *store.Store) *tasks {
-	t := &tasks{store: st, inspector: asynq.NewInspectorFromRedisClient(st.Asynq())}
-	t.renewClient()
-	return t
-}
-
-func (t *tasks) renewClient() { t.client.Store(asynq.NewClientFromRedisClient(t.store.Asynq())) }
 
 // taskRef names a task: its ticket, and the microsecond at which it was parked. The time tells
 // the tasks of a repeated join apart, and tells the sweep how old an orphan is.
@@ -73,7 +56,7 @@ func (q *Queue) parkingTime() int64 {
 // park stores a request as a scheduled task.
 func (r *Room) park(ctx context.Context, id rawID, payload []byte) (taskRef, error) {
 	task := taskRef{id, r.queue.parkingTime()}
-	_, err := r.queue.tasks.client.Load().EnqueueContext(ctx, asynq.NewTask(taskType, payload),
+	_, err := r.queue.tasks.EnqueueContext(ctx, asynq.NewTask(taskType, payload),
 		asynq.Queue(r.tag), asynq.TaskID(task.String()), asynq.ProcessIn(never), asynq.Timeout(never))
 	// A conflict is this very call, sent again after a lost reply.
 	if err != nil && !errors.Is(err, asynq.ErrTaskIDConflict) {
@@ -90,9 +73,9 @@ func (t taskRef) redact(err error) string {
 // promote hands a task whose turn has come to asynq's servers. If that fails the turn lapses,
 // and the ticket is given another.
 func (r *Room) promote(ctx context.Context, task taskRef) {
-	err := r.queue.tasks.inspector.RunTask(r.tag, task.String())
+	err := r.queue.inspector.RunTask(r.tag, task.String())
 	if err != nil {
-		err = r.rescue(ctx, task, err)
+		err = r.rescue(ctx, task)
 	}
 	if err != nil {
 		r.queue.log.Warn("a job could not take its turn",
@@ -101,20 +84,8 @@ func (r *Room) promote(ctx context.Context, task taskRef) {
 }
 
 // rescue deals with a task that asynq would not promote.
-func (r *Room) rescue(ctx context.Context, task taskRef, cause error) error {
-	inspector := r.queue.tasks.inspector
-	if errors.Is(cause, asynq.ErrQueueNotFound) {
-		// Redis has lost asynq's list of queues, which only a new client's first task puts right.
-		r.queue.tasks.renewClient()
-		blank, err := r.park(ctx, toRaw(uuid.Nil), nil)
-		if err != nil {
-			return err
-		}
-		r.discard(blank)
-		if inspector.RunTask(r.tag, task.String()) == nil {
-			return nil
-		}
-	}
+func (r *Room) rescue(ctx context.Context, task taskRef) error {
+	inspector := r.queue.inspector
 	info, err := inspector.GetTaskInfo(r.tag, task.String())
 	switch {
 	case errors.Is(err, asynq.ErrTaskNotFound):
@@ -144,7 +115,7 @@ func (r *Room) rescue(ctx context.Context, task taskRef, cause error) error {
 
 // discard deletes tasks that no ticket needs. Whatever it misses, the sweep finds.
 func (r *Room) discard(tasks ...taskRef) {
-	eachTask(tasks, func(task taskRef) { _ = r.queue.tasks.inspector.DeleteTask(r.tag, task.String()) })
+	eachTask(tasks, func(task taskRef) { _ = r.queue.inspector.DeleteTask(r.tag, task.String()) })
 }
 
 // eachTask acts on all tasks at once, so that their commands share a pipeline.

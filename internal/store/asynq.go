@@ -107,6 +107,12 @@ func (c *asynqClient) SAdd(ctx context.Context, key string, members ...any) *red
 	return redis.NewIntResult(c.Eval(ctx, `return redis.call("SADD", KEYS[1], unpack(ARGV))`, []string{key}, members...).Int64())
 }
 
+// SIsMember is how asynq asks whether a queue is on that list, before each move of a task. admit
+// knows its queues, so this saves a trip, and nothing stops if Redis loses the list.
+func (c *asynqClient) SIsMember(context.Context, string, any) *redis.BoolCmd {
+	return redis.NewBoolResult(true, nil)
+}
+
 func (c *asynqClient) pipeline(ctx context.Context, calls []scriptCall) ([]*redis.Cmd, error) {
 	pipe := c.Pipeline()
 	cmds := make([]*redis.Cmd, len(calls))

@@ -53,9 +53,9 @@ func newDrain(ctx, abort context.Context, w *Worker, room *queue.Room) *drain {
 	}
 	d.ctx, d.stop = context.WithCancelCause(ctx)
 	d.relays.SetLimit(mostRelays)
-	d.servers.start = func(ctx context.Context, interval time.Duration) {
+	d.servers.start = func(ctx context.Context) {
 		d.background.Go(func() {
-			if err := room.Serve(ctx, abort, interval, w.send); err != nil {
+			if err := room.Serve(ctx, abort, w.send); err != nil {
 				d.log.Error("cannot run jobs", "error", err)
 			}
 		})

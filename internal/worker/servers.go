@@ -8,59 +8,43 @@ import (
 const (
 	// linger spares a room with a trickle of jobs a new server for each.
 	linger = 10 * time.Second
-	// An asynq server takes one task for each round trip, so a fast room needs several.
-	ratePerServer, mostServers = 400, 16
+	// An asynq server takes one task for each round trip, and on a busy machine that can last 20 ms.
+	ratePerServer, mostServers = 50, 64
 )
 
 // servers keeps a room's asynq servers running while it has jobs. They poll, so an idle room has none.
 type servers struct {
 	// start runs a server, in the background, until its context ends.
-	start func(ctx context.Context, interval time.Duration)
+	start func(ctx context.Context)
 
-	plan     plan
-	stop     context.CancelFunc
+	stops    []context.CancelFunc
 	lastBusy time.Time
 }
 
-// plan is how many servers run, and how often each looks for a task.
-type plan struct {
-	count    int
-	interval time.Duration
-}
-
-// planFor looks often enough that a job's start is late by little of the gap between turns.
-// It moves in steps, so that a rate that drifts seldom replaces the servers.
-func planFor(perSecond float64) plan {
-	switch {
-	case perSecond < 10:
-		return plan{1, 10 * time.Millisecond}
-	case perSecond < 100:
-		return plan{1, 5 * time.Millisecond}
+// serversFor moves in steps, so that a rate that drifts seldom changes it.
+func serversFor(perSecond float64) int {
+	count := 1
+	for count < mostServers && float64(count*ratePerServer) < perSecond {
+		count *= 2
 	}
-	p := plan{1, 2 * time.Millisecond}
-	for p.count < mostServers && float64(p.count*ratePerServer) < perSecond {
-		p.count, p.interval = p.count*2, p.interval*5/4
-	}
-	return p
+	return count
 }
 
 func (s *servers) adjust(ctx context.Context, busy bool, perSecond float64) {
 	if busy {
 		s.lastBusy = time.Now()
 	}
-	var next plan
+	count := 0
 	if time.Since(s.lastBusy) < linger {
-		next = planFor(perSecond)
+		count = serversFor(perSecond)
 	}
-	if next == s.plan {
-		return
+	for len(s.stops) < count {
+		ctx, stop := context.WithCancel(ctx)
+		s.start(ctx)
+		s.stops = append(s.stops, stop)
 	}
-	if s.stop != nil {
-		s.stop() // the old servers finish the jobs that they have
+	for _, stop := range s.stops[count:] {
+		stop() // it finishes the jobs that it has
 	}
-	ctx, s.stop = context.WithCancel(ctx)
-	for range next.count {
-		s.start(ctx, next.interval)
-	}
-	s.plan = next
+	s.stops = s.stops[:count]
 }

@@ -11,7 +11,7 @@ local rate, burst = room.settings.rate, room.settings.burst
 local SLACK = 25
 pace.SLACK = SLACK
 -- How many milliseconds' worth of turns may be on their way to a worker, and at most how many.
-local IN_TRANSIT, MOST_IN_TRANSIT = 40, 2000
+local IN_TRANSIT, MOST_IN_TRANSIT = 100, 2000
 
 -- A cost beyond the burst would never fit. It goes when the bucket is empty, and overfills it.
 ---@type fun(bucket: table, cost: number, floor: number): number, number
