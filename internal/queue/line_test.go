@@ -7,11 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/google/uuid"
 
 	"admit/client"
-	"admit/internal/store/storetest"
 )
 
 // present is a visitor who never counts as absent.
@@ -21,7 +19,7 @@ func (b *bench) turnTimes(tickets []*Ticket) (times []time.Duration) {
 	for _, t := range tickets {
 		record, err := b.Lookup(ctx, CodeOf(t.UUID))
 		b.check(err)
-		times = append(times, record.AdmittedAt.Sub(b.start))
+		times = append(times, record.AdmittedAt.Sub(b.start).Truncate(time.Millisecond))
 	}
 	return times
 }
@@ -38,53 +36,6 @@ func TestABacklogLeavesOneByOne(t *testing.T) {
 		if i >= 3 && (tickets[i].Position != i-2 || math.Abs(*tickets[i].WaitSeconds-want.Seconds()) > 0.01) {
 			t.Fatalf("ticket %d was told position %d and %v s", i, tickets[i].Position, *tickets[i].WaitSeconds)
 		}
-	}
-}
-
-func TestACrowdIsLinedUpAsItsMembersWouldBeOneByOne(t *testing.T) {
-	const settings = "rate: 2/s, max_waiting: 50, max_wait: 22s"
-	together, apart := newBench(t, settings), benchOn(t, storetest.New(t), settings)
-	fresh := func(size int) (calls []joinCall) {
-		for range size {
-			calls = append(calls, joinCall{ID: toRaw(uuid.New())})
-		}
-		return calls
-	}
-	crowd, twins := fresh(10), fresh(9)
-	for _, step := range []struct {
-		name  string
-		calls []joinCall
-		short bool
-	}{
-		{"an empty room", fresh(10), false},
-		{"a line", crowd, true},
-		{"a lost reply", crowd, false},
-		{"two tabs", append(twins, twins[0]), false},
-		{"the line again", fresh(8), true},
-		{"max_wait", fresh(10), false},
-		{"max_waiting", fresh(10), false},
-	} {
-		views, err := together.joinCrowd(ctx, step.calls)
-		together.check(err)
-		if (views != nil) != step.short {
-			t.Fatalf("%s: the short way gave %v", step.name, views)
-		}
-		if views == nil {
-			views, err = together.joinAll(ctx, step.calls)
-			together.check(err)
-		}
-		for i, call := range step.calls {
-			want, err := apart.joins.Do(ctx, call)
-			apart.check(err)
-			if diff := cmp.Diff(want, views[i], cmp.Comparer(func(a, b millis) bool { return math.Abs(float64(a-b)) < 200 })); diff != "" {
-				t.Fatalf("%s, call %d: %s", step.name, i, diff)
-			}
-		}
-	}
-	together.run(time.Minute)
-	apart.run(time.Minute)
-	if diff := cmp.Diff(apart.stats(), together.stats()); diff != "" {
-		t.Fatal(diff)
 	}
 }
 

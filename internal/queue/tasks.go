@@ -27,12 +27,13 @@ type taskRef struct {
 	Task int64 `msgpack:"task"`
 }
 
-func (t taskRef) String() string { return t.ID.uuid().String() + "." + strconv.FormatInt(t.Task, 10) }
+// String puts the time first, so that a new task goes to the end of asynq's sorted set, which is cheapest.
+func (t taskRef) String() string { return strconv.FormatInt(t.Task, 10) + "." + t.ID.uuid().String() }
 
 func (t taskRef) parkedAt() time.Time { return time.UnixMicro(t.Task) }
 
 func parseTaskRef(name string) (taskRef, error) {
-	ticket, parked, _ := strings.Cut(name, ".")
+	parked, ticket, _ := strings.Cut(name, ".")
 	id, badID := uuid.Parse(ticket)
 	task, badTime := strconv.ParseInt(parked, 10, 64)
 	return taskRef{toRaw(id), task}, errors.Join(badID, badTime)

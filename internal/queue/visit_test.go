@@ -137,11 +137,20 @@ func TestAnEndedVisitIsNews(t *testing.T) {
 
 func TestTheDrawIsRandomHiddenAndCanBeChecked(t *testing.T) {
 	b := newBench(t, "rate: 1/m, absent_after: 1h, opens_at: 2040-01-01T00:01:00Z")
-	early := b.crowd(200, Join{})
+	early, together := b.crowd(100, Join{}), b.calls(100, Join{})
+	views, err := b.joinCrowd(ctx, together)
+	b.check(err)
+	for i, call := range together {
+		ticket, err := b.ticket(ctx, call.ID.uuid(), &views[i], false)
+		b.check(err)
+		early = append(early, ticket)
+	}
 	before, err := b.Draw(ctx)
 	b.check(err)
-	if got := early[0]; got.Position != 0 || got.WaitSeconds != nil || got.Reason != client.ReasonEarly || before.Seed != "" {
-		t.Fatalf("the draw shows too soon: %+v, %+v", got.Ticket, before)
+	for _, got := range early {
+		if got.Position != 0 || got.WaitSeconds != nil || got.Reason != client.ReasonEarly || before.Seed != "" {
+			t.Fatalf("the draw shows too soon: %+v, %+v", got.Ticket, before)
+		}
 	}
 	b.advance(time.Minute)
 	if late := b.join(Join{}); late.Position != 201 {

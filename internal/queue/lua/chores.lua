@@ -12,7 +12,8 @@ local chores = {}
 local keys, now, state = room.keys, room.now, room.state
 
 local PIECE = 200
-local PATROL_EVERY = 100
+-- The patrol looks at a piece in this time, and rests for so long after a lap.
+local PATROL_EVERY, PATROL_REST = 100, 900
 -- A callback is offered again if no worker has confirmed it in this time.
 local OUTBOX_LEASE = 5000
 -- A ticket outlives `keep` while its callback is still being tried, but not for ever.
@@ -82,19 +83,20 @@ function chores.offer_callbacks(events)
   end)
 end
 
---- Walks the line, round and round, to find those who have expired or gone silent.
---- That spares every waiting ticket a timer.
+--- Walks the line, round and round, to find those who have expired or gone silent. That spares every
+--- waiting ticket a timer. Frequent ticks each take a short step, so that no turn is held up by a long one.
 ---@type fun(): number
 function chores.patrol()
-  if now >= (state.patrol_at or 0) then
+  local count = math.min(PIECE, math.floor((now - (state.patrolled or 0)) * PIECE / PATROL_EVERY))
+  if count > 0 then
     local rank = state.patrol_rank or 0
-    local codes = line.slice(rank, PIECE)
+    local codes = line.slice(rank, count)
     tickets.prefetch(codes)
     for _, code in ipairs(codes) do
       rank = rank + (deadlines.keeps_place(tickets.load(code)) and 1 or 0)
     end
-    local lap_done = #codes < PIECE
-    state.patrol_rank, state.patrol_at = lap_done and 0 or rank, now + PATROL_EVERY * (lap_done and 5 or 1)
+    local lap_done = #codes < count
+    state.patrol_rank, state.patrolled = lap_done and 0 or rank, lap_done and now + PATROL_REST or now
     if state.waiting == 0 then
       line.advance(state.tail)
     end
@@ -103,7 +105,7 @@ function chores.patrol()
       redis.call("ZREMRANGEBYRANK", keys.subjects, 0, math.min(idle_subjects, PIECE * 10) - 1)
     end
   end
-  return (state.waiting > 0 or redis.call("EXISTS", keys.subjects) == 1) and state.patrol_at or math.huge
+  return (state.waiting > 0 or redis.call("EXISTS", keys.subjects) == 1) and state.patrolled + PATROL_EVERY or math.huge
 end
 
 return chores

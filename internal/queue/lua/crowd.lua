@@ -1,9 +1,10 @@
 #!lua
--- Lines up many plain visitors at once, behind those who already wait in arrival order. Only the
--- first and the last get an estimate of their own. It takes all or none, and leaves every case
--- but this one, a repeat included, to join.lua.
+-- Lines up many tickets of cost 1 at once, behind those who wait in arrival order or into the draw.
+-- Only the first and the last get an estimate of their own. It takes all or none, and leaves every
+-- other case, a repeat included, to join.lua.
 -- Reply: the first ticket and the last, or an empty table.
 local batch = require("batch")
+local draw = require("draw")
 local line = require("line")
 local phase = require("phase")
 local room = require("room")
@@ -13,10 +14,12 @@ local view = require("view")
 local settings, state = room.settings, room.state
 local joined = math.floor(room.now)
 
----@type fun(count: number): boolean
-local function is_plain_line(count)
-  return line.size() > 0 and state.waiting + count <= settings.max_waiting
-    and not (settings.lanes or settings.fair or phase.early or phase.closed or state.stock == 0)
+---@type fun(call: table): boolean
+local function fits(call)
+  return line.size() > 0 and state.waiting + #call.ids <= settings.max_waiting
+    and (phase.early or not (settings.lanes or settings.fair)) and not (phase.closed or state.stock == 0)
+    and (not call.bytes
+      or state.jobs > 0 and state.bytes + call.bytes <= (settings.max_bytes or 0) and room.now <= call.not_after)
 end
 
 ---@type fun(count: number)
@@ -25,8 +28,8 @@ local function grow(count)
 end
 
 return batch(function(call)
-  local ids, count = call.ids, #call.ids
-  local codes = is_plain_line(count) and tickets.unused_codes(ids)
+  local ids, more, count = call.ids, call.more or {}, #call.ids
+  local codes = fits(call) and tickets.unused_codes(ids)
   if not codes then
     return {}
   end
@@ -40,8 +43,15 @@ return batch(function(call)
 
   local wait, due = first.wait or 0, view.presence(last.poll)
   local step = ((last.wait or 0) - wait) / (count - 1)
+  local scores = phase.early and draw.enter(ids) or line.extend(count)
   for i, code in ipairs(codes) do
-    tickets.insert(ids[i], code, line.append(code), joined, due, wait + (i - 1) * step)
+    local fields = more[i]
+    line.put(code, scores[i])
+    tickets.insert(ids[i], code, scores[i], joined, fields and view.never_absent(fields) and 0 or due,
+      wait + (i - 1) * step, fields)
+  end
+  if call.bytes then
+    state.jobs, state.bytes = state.jobs + count, state.bytes + call.bytes
   end
   room.count("joined", count)
   return { first = first, last = last }

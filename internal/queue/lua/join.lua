@@ -36,7 +36,7 @@ end
 local function accept(t)
   room.count("joined")
   if phase.early then
-    draw.record(t.score)
+    draw.record({ t.score })
   else
     line.commit(t)
     flows.arrived(t)
@@ -66,7 +66,8 @@ local function line_up(t)
   if state.waiting >= settings.max_waiting then
     return refuse("max_waiting", 1 / settings.rate)
   end
-  local position = line.add(t)
+  line.put(t.code, t.score)
+  local position = (t.score > state.tail or phase.early) and line.size() or line.position(t)
   state.waiting, state.work = state.waiting + 1, state.work + (t.cost or 1)
   local v = view.waiting(t, position)
   if v.wait and v.wait > settings.max_wait then

@@ -10,13 +10,13 @@ local key, settings, state = room.keys.line, room.settings, room.state
 -- Keeps flows that start at the same virtual time in arrival order.
 local TIE_BREAK = 2 ^ -24
 
--- Additions at the back are written together, since their positions are known without asking.
-local size, appended = nil, {}
+-- Additions are written together, unless a position has to be asked for first.
+local size, additions = nil, {}
 
 function line.flush()
-  if #appended > 0 then
-    redis.call("ZADD", key, unpack(appended))
-    appended = {}
+  if #additions > 0 then
+    redis.call("ZADD", key, unpack(additions))
+    additions = {}
   end
 end
 
@@ -75,21 +75,21 @@ function line.position(t)
   return redis.call("ZRANK", key, t.code) + 1
 end
 
---- Puts a ticket in at its score, and returns its position.
----@type fun(t: Ticket): number
-function line.add(t)
-  size = line.size() + 1
-  local count = #appended
-  appended[count + 1], appended[count + 2] = t.score, t.code
-  return t.score > state.tail and size or line.position(t)
+---@type fun(code: string, score: number)
+function line.put(code, score)
+  local count = #additions
+  size, additions[count + 1], additions[count + 2] = line.size() + 1, score, code
 end
 
---- Puts a ticket of cost 1 at the back of a line that has one flow, and returns its score.
----@type fun(code: string): number
-function line.append(code)
-  local count, score = #appended, state.tail + 1
-  appended[count + 1], appended[count + 2], state.tail, size = score, code, score, line.size() + 1
-  return score
+--- The scores of so many newcomers of cost 1, at the back of a line that has one flow.
+---@type fun(count: number): number[]
+function line.extend(count)
+  local scores = {}
+  for i = 1, count do
+    scores[i] = state.tail + i
+  end
+  state.tail = scores[count]
+  return scores
 end
 
 ---@type fun(t: Ticket)

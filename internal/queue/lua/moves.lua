@@ -38,7 +38,7 @@ local function leave(t)
     end
     t.away, t.retry_at = nil, nil
   elseif t.state then
-    trends.exiting(now - t.turn)
+    trends.exiting(room.now - t.turn)
     state.active = state.active - 1
     if t.job and t.state == "admitted" then
       state.unstarted = state.unstarted - 1
@@ -110,7 +110,7 @@ function moves.come_back(t)
   moves.wait(t)
   t.due = 0
   gaps.close(t)
-  line.add(t)
+  line.put(t.code, t.score)
   room.wake(now)
 end
 
@@ -130,7 +130,7 @@ function moves.admit(t, at_once)
   room.count("admitted")
   room.count("work", t.cost or 1)
   trends.entering()
-  state.active, t.turn = state.active + 1, now
+  state.active, t.turn = state.active + 1, room.now
   enter(t, "admitted")
   if t.job then
     state.unstarted = state.unstarted + 1

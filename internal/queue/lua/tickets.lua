@@ -97,27 +97,31 @@ function tickets.unused_codes(ids)
   return codes
 end
 
---- Stores a waiting ticket that has no other fields, and that the script will not look at again.
----@type fun(id: string, code: string, score: number, joined: number, due: number, promised: number)
-function tickets.insert(id, code, score, joined, due, promised)
+---@type fun(code: string, head: string, fields?: table)
+local function write(code, head, fields)
   local count = #writes
-  writes[count + 1], writes[count + 2] = code, struct.pack(HEAD, id, "waiting", score, joined, due, promised)
+  writes[count + 1], writes[count + 2] = code, fields and head .. cmsgpack.pack(fields) or head
+end
+
+--- Stores a waiting ticket that the script will not look at again.
+---@type fun(id: string, code: string, score: number, joined: number, due: number, promised: number, fields?: table)
+function tickets.insert(id, code, score, joined, due, promised, fields)
+  write(code, struct.pack(HEAD, id, "waiting", score, joined, due, promised), fields)
 end
 
 function tickets.flush()
-  local count, deletes = #writes, {}
+  local deletes = {}
   for code in pairs(changed) do
     local t = loaded[code]
     if t then
       local head = struct.pack(HEAD, t.id, t.state, t.score, t.joined, t.due, t.promised)
       t.id, t.code, t.state, t.score, t.joined, t.due, t.promised = nil, nil, nil, nil, nil, nil, nil
-      writes[count + 1], writes[count + 2] = code, next(t) and head .. cmsgpack.pack(t) or head
-      count = count + 2
+      write(code, head, next(t) and t)
     else
       deletes[#deletes + 1] = code
     end
   end
-  if count > 0 then
+  if #writes > 0 then
     redis.call("HSET", key, unpack(writes))
   end
   if #deletes > 0 then

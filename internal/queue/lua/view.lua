@@ -27,7 +27,7 @@ local function poll_after(wait, position)
   return math.max(shortest_poll, math.min(LONGEST_POLL, soonest / 5))
 end
 
---- The part of a view that only a waiting ticket has.
+--- The part of a view that only a waiting ticket has. Before the opening, the position is not used.
 ---@type fun(t: Ticket, position: number): table
 function view.waiting(t, position)
   local reason = phase.unknowable()
@@ -45,7 +45,7 @@ end
 --- Shows a ticket and changes nothing.
 ---@type fun(t: Ticket, waiting?: table): table
 function view.of(t, waiting)
-  local v = waiting or t.state == "waiting" and view.waiting(t, line.position(t))
+  local v = waiting or t.state == "waiting" and view.waiting(t, phase.early and 0 or line.position(t))
     or { state = t.state, reason = t.reason, turn = t.turn, due = t.due }
   if t.job then
     v.job, v.task, v.tries, v.stored = true, t.task, t.tries, t.state == "done" and t.bytes ~= nil or nil
@@ -66,10 +66,15 @@ function view.presence(poll)
   return math.ceil(now + poll + absent_after * 1.05)
 end
 
+---@type fun(t: Ticket): boolean
+function view.never_absent(t)
+  return t.job or t.callback_url ~= nil
+end
+
 --- Counts a waiting visitor as present until their next poll is overdue.
 ---@type fun(t: Ticket, poll: number)
 function view.expect(t, poll)
-  if not t.job and not t.callback_url and t.due < now + poll + absent_after then
+  if not view.never_absent(t) and t.due < now + poll + absent_after then
     t.due = view.presence(poll)
     tickets.save(t)
   end
@@ -88,9 +93,8 @@ function view.visit(t, claim)
     end
     if phase.early and t.joined < state.void_before then
       line.remove(t)
-      t.score, t.joined = draw.score(t.id), math.floor(now)
-      line.add(t)
-      draw.record(t.score)
+      t.score, t.joined = draw.enter({ t.id })[1], math.floor(now)
+      line.put(t.code, t.score)
       tickets.save(t)
     end
     local v = view.of(t)
