@@ -1,11 +1,11 @@
 package queue
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"strings"
 
 	"github.com/google/uuid"
@@ -35,8 +35,14 @@ func (c Code) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 // DeriveID returns the ticket id that always follows from the given parts, such as a caller and
 // their idempotency key. To anyone without the installation's secret it is as good as random.
 func (r *Room) DeriveID(parts ...string) uuid.UUID {
-	mac := hmac.New(sha256.New, r.queue.keys.Load().secret)
-	return uuid.NewHash(mac, uuid.Nil, pack([]any{"ticket", r.Name, r.Epoch(), parts}), 4)
+	keys := r.queue.keys.Load()
+	mac := keys.macs.Get().(hash.Hash)
+	defer keys.macs.Put(mac)
+	text := binary.AppendVarint(make([]byte, 0, 128), r.Epoch())
+	for _, part := range append([]string{"ticket", r.Name}, parts...) {
+		text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
+	}
+	return uuid.NewHash(mac, uuid.Nil, text, 4)
 }
 
 // rawID is a ticket id as the scripts hold it.

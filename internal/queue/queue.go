@@ -6,6 +6,8 @@ package queue
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"errors"
 	"log/slog"
 	"maps"
@@ -51,6 +53,12 @@ type Queue struct {
 type keyring struct {
 	secret []byte
 	passes *pass.Keys
+	// macs are keyed with the secret, which costs more than to use one.
+	macs sync.Pool
+}
+
+func newKeyring(secret []byte) *keyring {
+	return &keyring{secret, pass.NewKeys(secret), sync.Pool{New: func() any { return hmac.New(sha256.New, secret) }}}
 }
 
 // One read of the system's randomness then serves 16 ticket ids.
@@ -72,7 +80,7 @@ func (q *Queue) follow(snapshot *catalog.Snapshot) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if keys := q.keys.Load(); keys == nil || !slices.Equal(keys.secret, snapshot.Secret) {
-		q.keys.Store(&keyring{snapshot.Secret, pass.NewKeys(snapshot.Secret)})
+		q.keys.Store(newKeyring(snapshot.Secret))
 	}
 	known, rooms := *q.rooms.Load(), make(map[string]*Room, len(snapshot.Rooms))
 	for name := range snapshot.Rooms {
