@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"admit/internal/config"
+	"admit/internal/loop"
 	"admit/internal/metrics"
 	"admit/internal/notify"
 	"admit/internal/store"
@@ -74,7 +75,7 @@ func (a *Alerter) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { a.watchRedis(ctx) })
-	for every(ctx, tick) {
+	for loop.Sleep(ctx, tick) {
 		for name, channel := range a.config.Load().Channels {
 			// Each channel goes on its own, so that one that hangs delays no other.
 			if c := a.courier(name); c.busy.CompareAndSwap(false, true) {
@@ -86,16 +87,6 @@ func (a *Alerter) Run(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// every waits for d, and reports false if ctx has ended first.
-func every(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // Follow judges one round of the sampler's.

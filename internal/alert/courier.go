@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"admit/internal/config"
+	"admit/internal/loop"
 	"admit/internal/store"
 )
 
@@ -104,7 +105,7 @@ func (c *courier) deliverStored(ctx context.Context, channel *config.Channel) bo
 		_ = json.Unmarshal([]byte(stored[i]), &events[i]) // Follow wrote it
 	}
 	done, pause := c.attempt(ctx, channel, events, failures)
-	return c.settle(ctx, channel, token, pause, stored[:done]) && done > 0 && every(ctx, protocols[channel.Type].gap+time.Millisecond)
+	return c.settle(ctx, channel, token, pause, stored[:done]) && done > 0 && loop.Sleep(ctx, protocols[channel.Type].gap+time.Millisecond)
 }
 
 // attempt sends as many events as fit in one message. It returns how many are dealt with, for good or ill, or else when to try again.
@@ -162,7 +163,7 @@ func (c *courier) outOfTurn(ctx context.Context, channel *config.Channel, send f
 				return nil
 			}
 		}
-		if !every(ctx, tick/5) {
+		if !loop.Sleep(ctx, tick/5) {
 			return ctx.Err()
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"admit/internal/config"
+	"admit/internal/loop"
 	"admit/internal/store"
 )
 
@@ -44,7 +45,7 @@ func (a *Alerter) watchRedis(ctx context.Context) {
 		defer cancel()
 		return a.store.Run(ctx, rosterScript, []string{rosterKey}, a.outage.name, life.Milliseconds()).Int()
 	}
-	for more := true; more; more = every(ctx, tick) {
+	for more := true; more; more = loop.Sleep(ctx, tick) {
 		rank, err := probe(ctx, rosterLife)
 		if ctx.Err() != nil {
 			break

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"time"
 
 	"admit/client"
 	"admit/internal/api"
 	"admit/internal/bucket"
 	"admit/internal/config"
+	"admit/internal/loop"
 	"admit/internal/page"
 	"admit/internal/queue"
 )
@@ -32,9 +32,7 @@ func (g *Gate) limit(r *request, rt *config.Route, v *verdict) {
 		v.refuse(limited, &refusal{Problem: api.LimitProblem(decision), Page: page.Status{State: page.Limited}})
 		v.fallBack(rt)
 	case decision.Delay > 0: // a leaky bucket evens the flow out
-		select {
-		case <-time.After(decision.Delay):
-		case <-r.Context().Done():
+		if !loop.Sleep(r.Context(), decision.Delay) {
 			v.refuse(failed, &refusal{Problem: problem(http.StatusRequestTimeout, "the client left during the limit's delay")})
 		}
 	}

@@ -28,7 +28,7 @@ const (
 	callbackTask  = "admit:callback"
 	// maxStoring bounds the events on their way to Redis. asynq fetches one task a round trip, and
 	// behind an unbounded burst each of those trips would take as long as the whole burst.
-	maxStoring = 32
+	maxStoring = 128
 )
 
 // Callbacks delivers events to tickets' callback URLs, at least once. Each is an asynq task.
@@ -46,8 +46,8 @@ type Callbacks struct {
 
 	offers  singleflight.Group // by event
 	storing chan struct{}
-	busy    chan struct{}
-	inHand  sync.Map // the ids of the tasks that this process is working on
+	work    atomic.Int64 // stored or delivered since the eager servers were last fitted
+	inHand  sync.Map     // the ids of the tasks that this process is working on
 
 	delivered, retried, failed, postponed, rescued atomic.Int64
 }
@@ -92,7 +92,7 @@ func NewCallbacks(st *store.Store, q *queue.Queue, signer *Signer, log *slog.Log
 	c := &Callbacks{
 		store: st, queue: q, signer: signer, log: log,
 		tasks: asynq.NewClientFromRedisClient(st.Asynq()), inspector: asynq.NewInspectorFromRedisClient(st.Asynq()),
-		receivers: newReceivers(), storing: make(chan struct{}, maxStoring), busy: make(chan struct{}, 1),
+		receivers: newReceivers(), storing: make(chan struct{}, maxStoring),
 		pace: callbackPace{15 * time.Second, 5 * time.Second, 24 * time.Hour, 7 * 24 * time.Hour, 1500 * time.Millisecond},
 	}
 	c.transport.Store(newTransport(nil))
@@ -153,7 +153,7 @@ func (c *Callbacks) enqueue(ctx context.Context, cb *callback) error {
 	if err != nil && !errors.Is(err, asynq.ErrTaskIDConflict) {
 		return fmt.Errorf("storing a callback: %w", err)
 	}
-	nudge(c.busy)
+	c.work.Add(1)
 	return nil
 }
 

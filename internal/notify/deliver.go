@@ -3,9 +3,9 @@ package notify
 import (
 	"context"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"net/url"
-	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -13,15 +13,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"admit/client"
+	"admit/internal/loop"
 	"admit/internal/queue"
+	"admit/internal/store"
 )
 
 const (
 	// asynq finds tasks by polling. A slow server always runs, and eager ones while there is work.
-	// Each fetches one task a round trip, so it takes several to keep up with a burst.
 	slowPoll, eagerPoll = 500 * time.Millisecond, 25 * time.Millisecond
-	eagerServers        = 6
-	eagerFor            = 10 * time.Second
+	// The eager servers are fitted to the work this often.
+	reviewEvery = 50 * time.Millisecond
 	// shutdownGrace is how long attempts under way may take once the process is stopping.
 	shutdownGrace = 3 * time.Second
 )
@@ -58,40 +59,27 @@ func (c *Callbacks) Run(ctx context.Context) error {
 	defer cutShort()
 	context.AfterFunc(ctx, func() { time.AfterFunc(shutdownGrace, cutShort) })
 
-	group.Go(func() error { return c.serve(abort, slowPoll, func() { <-ctx.Done() }) })
+	group.Go(func() error { return c.serve(ctx, abort, slowPoll) })
 	group.Go(func() error { return c.serveEagerly(ctx, abort) })
 	group.Go(func() error { return c.keepHouse(ctx) })
 	return group.Wait()
 }
 
+// serveEagerly runs servers for the callbacks that have been stored or delivered in about the last second.
 func (c *Callbacks) serveEagerly(ctx, abort context.Context) error {
-	var servers errgroup.Group
-	for c.awaitWork(ctx, nil) {
-		// A server that is stopping may wait for a slow receiver, so the next one does not wait for it.
-		var quiet sync.WaitGroup
-		quiet.Add(1)
-		for range eagerServers {
-			servers.Go(func() error { return c.serve(abort, eagerPoll, quiet.Wait) })
-		}
-		for c.awaitWork(ctx, time.After(eagerFor)) {
-		}
-		quiet.Done()
+	var running errgroup.Group
+	servers := store.Servers{Start: func(ctx context.Context) {
+		running.Go(func() error { return c.serve(ctx, abort, eagerPoll) })
+	}}
+	for recent := 0.0; loop.Sleep(ctx, reviewEvery); {
+		recent = recent*(1-reviewEvery.Seconds()) + float64(c.work.Swap(0))
+		servers.Adjust(ctx, math.Round(recent), time.Now())
 	}
-	return servers.Wait()
+	return running.Wait()
 }
 
-func (c *Callbacks) awaitWork(ctx context.Context, timeout <-chan time.Time) bool {
-	select {
-	case <-c.busy:
-		return true
-	case <-timeout:
-	case <-ctx.Done():
-	}
-	return false
-}
-
-// serve runs an asynq server until wait returns.
-func (c *Callbacks) serve(abort context.Context, poll time.Duration, wait func()) error {
+// serve runs an asynq server until ctx ends. Ending abort cuts its attempts short.
+func (c *Callbacks) serve(ctx, abort context.Context, poll time.Duration) error {
 	server := asynq.NewServerFromRedisClient(c.store.Asynq(), asynq.Config{
 		Queues:                   map[string]int{callbackQueue: 1},
 		Concurrency:              maxInHand,
@@ -127,7 +115,7 @@ func (c *Callbacks) serve(abort context.Context, poll time.Duration, wait func()
 	if err != nil {
 		return err
 	}
-	wait()
+	<-ctx.Done()
 	server.Shutdown()
 	return nil
 }
@@ -159,7 +147,7 @@ func (c *Callbacks) deliver(ctx context.Context, cb *callback, attempts int) err
 	switch attempts++; {
 	case missed == nil:
 		c.delivered.Add(1)
-		nudge(c.busy) // a backlog may outlast the events that made it
+		c.work.Add(1) // a backlog may outlast the events that made it
 		c.note(ctx, cb, client.Callback{State: "delivered", Attempts: attempts})
 		return nil
 	case ctx.Err() != nil:

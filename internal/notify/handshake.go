@@ -82,15 +82,16 @@ func (h *Hub) ServeSocket(w http.ResponseWriter, r *http.Request, room *queue.Ro
 		h.remove(&s.watcher)
 		return err
 	}
+	h.sockets.Add(1) // before the client can know of it
 	conn, err := upgrader.Upgrade(w, r, nil)
 	if err != nil {
 		h.remove(&s.watcher)
+		h.sockets.Add(-1)
 		if _, refused := errors.AsType[websocket.HandshakeError](err); refused {
 			return ErrHandshake
 		}
 		return nil // the connection has been taken over, and is closed
 	}
-	h.sockets.Add(1)
 	s.mu.Lock()
 	s.conn, s.timer = conn, time.AfterFunc(h.pace.longestPause, s.refresh)
 	stopped := s.closing

@@ -19,6 +19,7 @@ import (
 	"github.com/google/uuid"
 
 	"admit/internal/config"
+	"admit/internal/loop"
 	"admit/internal/queue"
 )
 
@@ -169,7 +170,7 @@ func (h *Hub) resumed() {
 
 func (h *Hub) markStale(room string) {
 	h.stale[room] = true
-	nudge(h.sweeps)
+	loop.Nudge(h.sweeps)
 }
 
 // sweep wakes the watchers of stale rooms at an even pace. However many changes come during one
@@ -185,10 +186,8 @@ func (h *Hub) sweep(ctx context.Context) {
 			for _, w := range some {
 				w.wake()
 			}
-			select {
-			case <-ctx.Done():
+			if !loop.Sleep(ctx, sweepPause) {
 				return
-			case <-time.After(sweepPause):
 			}
 		}
 	}
@@ -219,12 +218,4 @@ func (w *watcher) note(t *queue.Ticket) time.Duration {
 	}
 	w.position.Store(int64(t.Position))
 	return max(t.PollAfter(), 10*time.Millisecond)
-}
-
-// nudge signals on a channel with room for one, unless a signal is there already.
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

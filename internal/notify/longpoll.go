@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"admit/client"
+	"admit/internal/loop"
 	"admit/internal/queue"
 )
 
@@ -23,7 +24,7 @@ func (h *Hub) Await(ctx context.Context, room *queue.Room, t *queue.Ticket, clai
 	waiting, stop := context.WithTimeout(ctx, wait)
 	defer stop()
 	news := make(chan struct{}, 1)
-	w := &watcher{room: room, id: t.UUID, wake: func() { nudge(news) }, stop: stop}
+	w := &watcher{room: room, id: t.UUID, wake: func() { loop.Nudge(news) }, stop: stop}
 	if h.add(w) != nil {
 		return t, nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"admit/client"
+	"admit/internal/loop"
 )
 
 const (
@@ -128,10 +129,8 @@ func (a *Attempt) keepLease() {
 		if err == nil && !reply.OK {
 			a.cancel(ErrLeaseLost)
 		}
-		select {
-		case <-a.Context.Done():
+		if !loop.Sleep(a.Context, renewEvery) {
 			return
-		case <-time.After(renewEvery):
 		}
 	}
 }
@@ -161,13 +160,8 @@ func (a *Attempt) finish(ctx context.Context, outcome Outcome) (attemptReply, er
 func (r *Room) insist(ctx context.Context, call attemptCall) (attemptReply, error) {
 	for deadline := time.Now().Add(insistFor); ; {
 		reply, err := r.attempts.Do(ctx, call)
-		if err == nil || time.Now().After(deadline) {
+		if err == nil || time.Now().After(deadline) || !loop.Sleep(ctx, insistEvery) {
 			return reply, err
-		}
-		select {
-		case <-ctx.Done():
-			return reply, err
-		case <-time.After(insistEvery):
 		}
 	}
 }

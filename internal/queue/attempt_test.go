@@ -106,7 +106,7 @@ func TestBadJobsCannotKeepTheBreakerOpen(t *testing.T) {
 func TestTheEstimateWaitsForTheQuota(t *testing.T) {
 	b := newBench(t, "rate: 1/s"+upstream)
 	jobs := b.crowd(8, Join{})
-	_, err := b.release(ctx, &Quota{Remaining: 2, Limit: 3, Reset: time.Hour, Period: 24 * time.Hour})
+	_, err := b.release(ctx, Readiness{Quota: &Quota{Remaining: 2, Limit: 3, Reset: time.Hour, Period: 24 * time.Hour}})
 	b.check(err)
 	for i, want := range map[int]float64{2: 2, 3: 3600, 5: 3602, 6: 25 * 3600} {
 		if got := b.peek(jobs[i]); *got.WaitSeconds != want || (got.Reason == client.ReasonQuota) != (i > 2) {
@@ -193,7 +193,7 @@ func TestATurnReachesAWorkerWhateverHappenedToItsTask(t *testing.T) {
 		b.advance(100 * time.Millisecond)
 	}
 	b.check(b.store.Client.Del(ctx, "asynq:queues").Err())
-	_, err := b.Tick(ctx, nil)
+	_, err := b.Tick(ctx, Readiness{})
 	b.check(err)
 	if second := <-attempts; string(second.Job.Body) != "order" || second.Failures != 1 {
 		t.Fatalf("the second attempt is %+v", second)
@@ -217,7 +217,7 @@ func TestAJobWhoseRequestIsLostFails(t *testing.T) {
 	job := b.join(Join{})
 	b.discard(b.taskOf(job))
 	b.advance(time.Second)
-	_, err := b.Tick(ctx, nil)
+	_, err := b.Tick(ctx, Readiness{})
 	b.check(err)
 	if got := b.peek(job); got.State != client.Failed || got.Error.OutcomeUnknown {
 		t.Fatalf("got %+v", got)

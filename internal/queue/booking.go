@@ -3,6 +3,8 @@ package queue
 import (
 	"sync"
 	"time"
+
+	"admit/internal/loop"
 )
 
 const (
@@ -27,13 +29,7 @@ func (a *Attempt) AwaitSend() bool {
 	for rebooked := 0; ; rebooked++ {
 		wait := a.Room.clock.until(a.booked.at.time(), time.Now())
 		due := time.Now().Add(wait)
-		if wait > 0 {
-			select {
-			case <-time.After(wait):
-			case <-a.Context.Done():
-			}
-		}
-		if a.Context.Err() != nil {
+		if !loop.Sleep(a.Context, wait) {
 			return false
 		}
 		if late := time.Since(due); late <= sendWindow || late < renewEvery && (a.booked.lax || rebooked >= mostRebookings) {

@@ -74,7 +74,7 @@ func (b *bench) set(settings string) {
 // tick gives turns, and leaves their tasks parked.
 func (b *bench) tick() tickReply {
 	b.t.Helper()
-	reply, err := b.release(ctx, nil)
+	reply, err := b.release(ctx, Readiness{})
 	b.check(err)
 	return reply
 }

@@ -12,6 +12,14 @@ type Quota struct {
 	Reset, Period time.Duration
 }
 
+// Readiness is what a worker brings to a tick.
+type Readiness struct {
+	// Quota is nil unless the room spends one.
+	Quota *Quota
+	// Swamped leaves the callbacks that are due in the room, for a later tick or another worker.
+	Swamped bool
+}
+
 // Round is what one tick found.
 type Round struct {
 	// Sleep is how long the room can do without another tick, unless it asks for one.
@@ -33,9 +41,8 @@ type tickReply struct {
 }
 
 // Tick gives the turns that are due and does the room's upkeep. Any worker may call it at any time.
-// quota is nil unless the room spends one.
-func (r *Room) Tick(ctx context.Context, quota *Quota) (Round, error) {
-	reply, err := r.release(ctx, quota)
+func (r *Room) Tick(ctx context.Context, ready Readiness) (Round, error) {
+	reply, err := r.release(ctx, ready)
 	if err != nil {
 		return Round{}, err
 	}
@@ -51,9 +58,9 @@ func (r *Room) Tick(ctx context.Context, quota *Quota) (Round, error) {
 // Vacate removes the last keys of an empty room that has left the catalog.
 func (r *Room) Vacate(ctx context.Context) error { return r.report(ctx, reportCall{Report: "gone"}) }
 
-func (r *Room) release(ctx context.Context, quota *Quota) (tickReply, error) {
-	call := map[string]any{}
-	if quota != nil && quota.Limit > 0 {
+func (r *Room) release(ctx context.Context, ready Readiness) (tickReply, error) {
+	call := map[string]any{"swamped": ready.Swamped}
+	if quota := ready.Quota; quota != nil && quota.Limit > 0 {
 		call["quota"] = map[string]any{
 			"remaining": quota.Remaining, "limit": quota.Limit,
 			"renews": r.queue.Now().Add(quota.Reset).UnixMilli(), "period": toMillis(quota.Period),

@@ -232,7 +232,7 @@ func TestAnEventIsOfferedUnderOneIDUntilConfirmed(t *testing.T) {
 	ticket := b.join(present)
 	b.end(ticket)
 	offered := func() []*Event {
-		round, err := b.Tick(ctx, nil)
+		round, err := b.Tick(ctx, Readiness{})
 		b.check(err)
 		b.advance(6 * time.Second)
 		return round.Events
@@ -250,5 +250,18 @@ func TestAnEventIsOfferedUnderOneIDUntilConfirmed(t *testing.T) {
 	b.run(2 * time.Second)
 	if _, err := b.Read(ctx, ticket.UUID, true); !errors.Is(err, ErrNotFound) {
 		t.Fatalf("read gave %v", err)
+	}
+}
+
+func TestASwampedWorkerLeavesCallbacksForTheNextTick(t *testing.T) {
+	b := newBench(t, "rate: 1/s")
+	b.join(present)
+	round, err := b.Tick(ctx, Readiness{Swamped: true})
+	b.check(err)
+	if len(round.Events) != 0 || round.Sleep > 20*time.Millisecond {
+		t.Fatalf("a swamped worker got %+v", round)
+	}
+	if events := b.tick().Events; len(events) != 1 {
+		t.Fatalf("the next tick got %+v", events)
 	}
 }

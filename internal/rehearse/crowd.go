@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"admit/internal/loop"
 )
 
 // Nobody holds a goroutine or a connection between requests, so the size of a crowd costs only memory.
@@ -78,14 +80,9 @@ func (c *crowd) run(ctx context.Context) {
 	for i := 0; i < len(c.people) && running.Err() == nil; i++ {
 		p := &c.people[i]
 		p.due = c.stack.start.Add(p.comes)
-		if pause := time.Until(p.due); pause > 0 {
-			select {
-			case <-time.After(pause):
-			case <-running.Done():
-				continue
-			}
+		if loop.Sleep(running, time.Until(p.due)) {
+			c.far <- move{p, c.arrive}
 		}
-		c.far <- move{p, c.arrive}
 	}
 	select {
 	case <-c.gone:

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"admit/internal/loop"
 )
 
 // shopHeader marks an answer as the shop's own.
@@ -55,10 +57,7 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		pause = min(part+s.delay(part), upstream.Timeout.Std()/2)
 		defer s.ended(s.began(person, arrived))
 	}
-	select {
-	case <-time.After(pause):
-	case <-r.Context().Done():
-	}
+	loop.Sleep(r.Context(), pause)
 	w.Header().Set(shopHeader, "1")
 }
 

@@ -34,13 +34,3 @@ func bounded[T any](call func(context.Context, T) error) func(context.Context, T
 		return call(ctx, commands)
 	}
 }
-
-// sleep waits for d, and reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

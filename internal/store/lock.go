@@ -7,6 +7,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"admit/internal/loop"
 )
 
 var errLocked = syscall.EWOULDBLOCK
@@ -25,7 +27,7 @@ func lockFile(ctx context.Context, path string, patience time.Duration) (*os.Fil
 		if err == nil {
 			return file, nil
 		}
-		if !errors.Is(err, errLocked) || !sleep(ctx, 20*time.Millisecond) {
+		if !errors.Is(err, errLocked) || !loop.Sleep(ctx, 20*time.Millisecond) {
 			_ = file.Close()
 			return nil, fmt.Errorf("lock %s: %w", path, err)
 		}

@@ -7,13 +7,15 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"admit/internal/loop"
 )
 
 func TestAtTenTimesItsCapacityABatcherStillServesAndShedsQuickly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const flushTime, rounds = 200 * time.Millisecond, 50
 		b := NewBatcher(func(ctx context.Context, calls []int) ([]int, error) {
-			sleep(ctx, flushTime)
+			loop.Sleep(ctx, flushTime)
 			return calls, ctx.Err()
 		})
 		var (

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"admit/internal/loop"
 	"admit/internal/store/redisproc"
 )
 
@@ -98,7 +99,7 @@ func (p *Private) Run(ctx context.Context) error {
 		}
 		if err := p.restart(ctx); err != nil && ctx.Err() == nil {
 			slog.Error("the private Redis does not start", "error", err)
-			sleep(ctx, time.Second)
+			loop.Sleep(ctx, time.Second)
 		}
 	}
 }

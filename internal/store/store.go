@@ -13,6 +13,8 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/redis/go-redis/v9"
+
+	"admit/internal/loop"
 )
 
 // Store is a connection to Redis. It is safe for concurrent use.
@@ -61,7 +63,7 @@ func open(ctx context.Context, at address) (*Store, error) {
 	s.observeReplicas(ctx)
 	ctx, s.stopWatching = context.WithCancel(context.Background())
 	s.watching.Go(func() {
-		for sleep(ctx, replicaPoll) {
+		for loop.Sleep(ctx, replicaPoll) {
 			s.observeReplicas(ctx)
 		}
 	})

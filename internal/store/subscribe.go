@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"admit/internal/loop"
 )
 
 const resubscribePause = 100 * time.Millisecond
@@ -18,7 +20,7 @@ const resubscribePause = 100 * time.Millisecond
 func (s *Store) Subscribe(ctx context.Context, channel string, onMessage func(payload string), onResume func()) error {
 	for {
 		err := s.listen(ctx, channel, onMessage, onResume)
-		if !sleep(ctx, resubscribePause) {
+		if !loop.Sleep(ctx, resubscribePause) {
 			return nil
 		}
 		if redis.IsPermissionError(err) {

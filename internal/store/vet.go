@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"admit/internal/loop"
 )
 
 const (
@@ -57,7 +59,7 @@ func (s *Store) awaitAnswer(ctx context.Context) error {
 		default:
 			return err
 		}
-		if !sleep(ctx, 100*time.Millisecond) {
+		if !loop.Sleep(ctx, 100*time.Millisecond) {
 			return err
 		}
 	}

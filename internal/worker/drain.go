@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"admit/internal/loop"
 	"admit/internal/queue"
+	"admit/internal/store"
 )
 
 const (
@@ -19,8 +19,8 @@ const (
 	// errorSleep keeps a worker from spinning while Redis is away.
 	errorSleep = 250 * time.Millisecond
 	sweepEvery = 15 * time.Second
-	// mostRelays bounds the callbacks of one room that are on their way to asynq.
-	mostRelays = 4096
+	// With so many of a room's callbacks on their way to asynq, a worker takes no more.
+	mostRelays = 512
 )
 
 var errRoomGone = errors.New("the room has left the catalog")
@@ -38,8 +38,8 @@ type drain struct {
 	revision int64
 
 	background sync.WaitGroup
-	relays     errgroup.Group
-	servers    servers
+	relays     atomic.Int64
+	servers    store.Servers
 	// stranded says that asynq holds tasks which only a running server can let go of.
 	stranded atomic.Bool
 	quota    *queue.Quota
@@ -52,8 +52,7 @@ func newDrain(ctx, abort context.Context, w *Worker, room *queue.Room) *drain {
 		wake: make(chan struct{}, 1), ticked: make(chan struct{}),
 	}
 	d.ctx, d.stop = context.WithCancelCause(ctx)
-	d.relays.SetLimit(mostRelays)
-	d.servers.start = func(ctx context.Context) {
+	d.servers.Start = func(ctx context.Context) {
 		d.background.Go(func() {
 			if err := room.Serve(ctx, abort, w.send); err != nil {
 				d.log.Error("cannot run jobs", "error", err)
@@ -65,7 +64,6 @@ func newDrain(ctx, abort context.Context, w *Worker, room *queue.Room) *drain {
 
 func (d *drain) run() error {
 	defer d.background.Wait()
-	defer func() { _ = d.relays.Wait() }() // each has logged its own failure
 	d.background.Go(d.sweep)
 	firstTick := sync.OnceFunc(func() { close(d.ticked) })
 	timer := time.NewTimer(0)
@@ -98,13 +96,18 @@ func (d *drain) tick() (time.Duration, error) {
 		d.quota, d.quotaAt = d.worker.Spender.peek(d.ctx, d.room), time.Now()
 	}
 	// Turns that have been given must reach asynq, even if the worker is stopping.
-	round, err := d.room.Tick(context.WithoutCancel(d.ctx), d.quota)
+	round, err := d.room.Tick(context.WithoutCancel(d.ctx), queue.Readiness{Quota: d.quota, Swamped: d.relays.Load() >= mostRelays})
 	if err != nil {
 		return errorSleep, err
 	}
-	d.servers.adjust(d.ctx, round.HasJobs || d.stranded.Load(), d.room.Settings().Rate.PerSecond())
+	var demand float64
+	if round.HasJobs || d.stranded.Load() {
+		demand = d.room.Settings().Rate.PerSecond()
+	}
+	d.servers.Adjust(d.ctx, demand, time.Now())
 	for _, event := range round.Events {
-		d.relays.TryGo(func() error { return d.relay(event) }) // any that is left out is offered again
+		d.relays.Add(1)
+		d.background.Go(func() { d.relay(event) })
 	}
 	if round.Empty && d.room.Retired() {
 		if err := d.worker.Catalog.Drop(d.ctx, d.room.Name); err != nil {
@@ -117,7 +120,9 @@ func (d *drain) tick() (time.Duration, error) {
 	return max(round.Sleep, shortestSleep), nil
 }
 
-func (d *drain) relay(event *queue.Event) error {
+// relay hands an event over. If that fails, the room offers it again.
+func (d *drain) relay(event *queue.Event) {
+	defer d.relays.Add(-1)
 	ctx := context.WithoutCancel(d.ctx)
 	err := d.worker.Relay(ctx, event)
 	if err == nil {
@@ -126,7 +131,6 @@ func (d *drain) relay(event *queue.Event) error {
 	if err != nil {
 		d.log.Warn("a callback could not be queued yet", "ticket", queue.CodeOf(event.TicketID), "error", err)
 	}
-	return err
 }
 
 func (d *drain) sweep() {
@@ -144,7 +148,7 @@ func (d *drain) sweep() {
 		if err != nil {
 			d.log.Debug("the sweep failed", "error", err)
 		} else if d.stranded.Swap(stranded) != stranded {
-			nudge(d.wake)
+			loop.Nudge(d.wake)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"admit/internal/catalog"
+	"admit/internal/loop"
 	"admit/internal/queue"
 )
 
@@ -45,7 +46,7 @@ func New(options Options) *Worker {
 		Options: options, client: newClient(), drains: map[string]*drain{},
 		changed: make(chan struct{}, 1), ready: make(chan struct{}),
 	}
-	w.Catalog.OnChange(func(*catalog.Snapshot) { nudge(w.changed) })
+	w.Catalog.OnChange(func(*catalog.Snapshot) { loop.Nudge(w.changed) })
 	return w
 }
 
@@ -94,7 +95,7 @@ func (w *Worker) follow(ctx, abort context.Context, group *errgroup.Group) (star
 		}
 		if revision := room.Revision(); revision != d.revision {
 			d.revision = revision
-			nudge(d.wake)
+			loop.Nudge(d.wake)
 		}
 	}
 	return started
@@ -104,7 +105,7 @@ func (w *Worker) wake(room string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if d := w.drains[room]; d != nil {
-		nudge(d.wake)
+		loop.Nudge(d.wake)
 	}
 }
 
@@ -112,14 +113,6 @@ func (w *Worker) wakeAll() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, d := range w.drains {
-		nudge(d.wake)
-	}
-}
-
-// nudge signals a channel of capacity one, unless a signal is already waiting.
-func nudge(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
+		loop.Nudge(d.wake)
 	}
 }

@@ -19,7 +19,7 @@ local trends = require("trends")
 local now, settings, state = room.now, room.settings, room.state
 
 local FEWEST_HEADS, MOST_HEADS = 8, 200
-local BUSY_SLEEP, IDLE_SLEEP = 1000, 15000
+local SWAMPED_SLEEP, BUSY_SLEEP, IDLE_SLEEP = 20, 1000, 15000
 
 -- When something that stops the room ends, or starts, by the clock alone.
 ---@type fun(): number
@@ -99,7 +99,8 @@ return batch(function(call)
     gaps.clear()
   end
   state.draining = open and line.size() > 0
-  next_tick = math.min(next_tick, next_turn, chores.offer_callbacks(events), chores.next_timer())
+  local next_offer = call.swamped and now + SWAMPED_SLEEP or chores.offer_callbacks(events)
+  next_tick = math.min(next_tick, next_turn, next_offer, chores.next_timer())
 
   local busy = state.waiting + state.active > 0
   state.next_tick = math.max(now, math.min(next_tick, now + (busy and BUSY_SLEEP or IDLE_SLEEP)))
