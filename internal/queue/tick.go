@@ -26,8 +26,8 @@ type Round struct {
 	Sleep time.Duration
 	// Events are callbacks to hand over. Each is offered again until it is confirmed.
 	Events []*Event
-	// HasJobs says that the room needs [Room.Serve] running.
-	HasJobs bool
+	// Jobs counts the live tickets that have a task. They need [Room.Serve] running.
+	Jobs int
 	// Empty says that the room holds no ticket, live or final.
 	Empty bool
 }
@@ -48,7 +48,7 @@ func (r *Room) Tick(ctx context.Context, ready Readiness) (Round, error) {
 	}
 	released := time.Now()
 	eachTask(reply.Turns, func(task taskRef) { r.promote(ctx, task) })
-	round := Round{Sleep: reply.Sleep.duration() - time.Since(released), HasJobs: reply.Jobs > 0, Empty: reply.Empty}
+	round := Round{Sleep: reply.Sleep.duration() - time.Since(released), Jobs: reply.Jobs, Empty: reply.Empty}
 	for _, event := range reply.Events {
 		round.Events = append(round.Events, r.event(event))
 	}

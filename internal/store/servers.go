@@ -8,8 +8,10 @@ import (
 const (
 	// linger spares a trickle of tasks a new server for each.
 	linger = 10 * time.Second
-	// An asynq server takes one task for each round trip, and on a busy machine that can last 20 ms.
-	ratePerServer, mostServers = 50, 64
+	// RatePerServer is what one can be counted on for each second. It takes one task for each round
+	// trip, and on a busy machine that can last 20 ms.
+	RatePerServer = 50
+	mostServers   = 64
 )
 
 // Servers runs as many asynq servers for a queue as its rate needs. They poll, so an idle queue has
@@ -26,7 +28,7 @@ type Servers struct {
 // Adjust starts servers at once, and stops those that have been spare for a while.
 func (s *Servers) Adjust(ctx context.Context, perSecond float64, now time.Time) {
 	count := 0
-	for count < mostServers && float64(count*ratePerServer) < perSecond {
+	for count < mostServers && float64(count*RatePerServer) < perSecond {
 		count = max(1, 2*count)
 	}
 	if count < len(s.stops) && now.Sub(s.needed) < linger {

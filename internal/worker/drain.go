@@ -100,11 +100,11 @@ func (d *drain) tick() (time.Duration, error) {
 	if err != nil {
 		return errorSleep, err
 	}
-	var demand float64
-	if round.HasJobs || d.stranded.Load() {
-		demand = d.room.Settings().Rate.PerSecond()
+	if d.stranded.Load() {
+		round.Jobs++
 	}
-	d.servers.Adjust(d.ctx, demand, time.Now())
+	// However fast a room may go, it needs no more than a server for each job.
+	d.servers.Adjust(d.ctx, min(d.room.Settings().Rate.PerSecond(), float64(round.Jobs*store.RatePerServer)), time.Now())
 	for _, event := range round.Events {
 		d.relays.Add(1)
 		d.background.Go(func() { d.relay(event) })
