@@ -28,8 +28,8 @@ func (r *Room) joinAll(ctx context.Context, calls []joinCall) ([]view, error) {
 	views, err := runBatch[joinCall, view](ctx, r, joinScript, calls)
 	if err == nil {
 		settings, last := r.Settings(), &views[len(views)-1]
-		oneFlow := settings.Lanes == nil && settings.Fair == ""
-		r.lined.Store(last.State == client.Waiting && !last.Repeated && (oneFlow || last.Reason == client.ReasonEarly))
+		even := settings.Lanes == nil && settings.Fair == "" && last.Reason != client.ReasonQuota
+		r.lined.Store(last.State == client.Waiting && (even || last.Reason == client.ReasonEarly))
 	}
 	return views, err
 }

@@ -104,3 +104,26 @@ func TestACrowdOfJobsKeepsToTheByteBudgetAndIsNotLate(t *testing.T) {
 		{"max_bytes", heavy, false},
 	})
 }
+
+func TestACrowdIsNotToldAStraightLineAcrossAStepOrABend(t *testing.T) {
+	for settings, quota := range map[string]*Quota{
+		"rate: 1/s, stock: 10":                   nil,
+		"rate: 1/s, max_active: 10, session: 1h": nil,
+		"rate: 1/s" + upstream:                   {Remaining: 10, Limit: 100, Reset: 10 * time.Hour, Period: 24 * time.Hour},
+	} {
+		b := benchOn(t, storetest.New(t), settings)
+		b.crowd(2, Join{})
+		_, err := b.release(ctx, Readiness{Quota: quota})
+		b.check(err)
+		calls := b.calls(16, Join{})
+		views, err := b.joinAll(ctx, calls)
+		b.check(err)
+		for i, call := range calls {
+			read, err := b.reads.Do(ctx, readCall{ID: call.ID})
+			b.check(err)
+			if diff := cmp.Diff(read, views[i]); diff != "" {
+				t.Fatalf("%s, call %d: %s", settings, i, diff)
+			}
+		}
+	}
+}

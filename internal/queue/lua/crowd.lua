@@ -1,6 +1,6 @@
 #!lua
 -- Lines up many tickets of cost 1 at once, behind those who wait in arrival order or into the draw.
--- Only the first and the last get an estimate of their own. It takes all or none, and leaves every
+-- Their waits are read off a line from the first to the last. It takes all or none, and leaves every
 -- other case, a repeat included, to join.lua.
 -- Reply: the first ticket and the last, or an empty table.
 local batch = require("batch")
@@ -13,6 +13,9 @@ local view = require("view")
 
 local settings, state = room.settings, room.state
 local joined = math.floor(room.now)
+
+-- How far from its own estimate the wait told to the middle of a crowd may be.
+local BEND = 0.002
 
 ---@type fun(call: table): boolean
 local function fits(call)
@@ -27,6 +30,22 @@ local function grow(count)
   state.waiting, state.work = state.waiting + count, state.work + count
 end
 
+---@type fun(i: number): table
+local function preview(i)
+  return view.waiting({ score = state.tail + i }, line.size() + i)
+end
+
+-- Whether the waits lie on a straight line. A quota or a cap can put a step or a bend in it.
+---@type fun(first: table, last: table, count: number): boolean
+local function is_even(first, last, count)
+  if first.reason ~= last.reason or last.reason == "quota" or first.unlikely ~= last.unlikely then
+    return false
+  end
+  local half = math.floor(count / 2)
+  return not first.wait
+    or math.abs(first.wait + (last.wait - first.wait) * half / (count - 1) - preview(1 + half).wait) <= first.wait * BEND + 1
+end
+
 return batch(function(call)
   local ids, more, count = call.ids, call.more or {}, #call.ids
   local codes = fits(call) and tickets.unused_codes(ids)
@@ -34,9 +53,8 @@ return batch(function(call)
     return {}
   end
   grow(count)
-  local first = view.waiting({ score = state.tail + 1 }, line.size() + 1)
-  local last = view.waiting({ score = state.tail + count }, line.size() + count)
-  if (last.wait or 0) > settings.max_wait then
+  local first, last = preview(1), preview(count)
+  if (last.wait or 0) > settings.max_wait or not is_even(first, last, count) then
     grow(-count)
     return {}
   end
