@@ -158,6 +158,36 @@ func TestARoomWithoutJobsCanBeSwept(t *testing.T) {
 	}
 }
 
+func TestARoomThatNoLongerTakesJobsIsStillSwept(t *testing.T) {
+	b := newBench(t, "rate: 1/s")
+	sweeper := Sweeper{Room: b.Room}
+	_, err := sweeper.Sweep(ctx)
+	b.check(err)
+	b.set("rate: 1/s" + upstream)
+	_, err = b.park(ctx, toRaw(uuid.New()), nil)
+	b.check(err)
+	b.set("rate: 1/s")
+	for _, want := range []int{1, 0} {
+		_, err := sweeper.Sweep(ctx)
+		b.check(err)
+		if got := b.storedRequests(); got != want {
+			t.Fatalf("%d tasks are left, want %d", got, want)
+		}
+		b.advance(orphanAge + time.Second)
+	}
+}
+
+func TestAServerHoldsNoSubscription(t *testing.T) {
+	b := newBench(t, "rate: 1/s"+upstream)
+	attempts, outcomes := b.listen(t)
+	b.join(Join{})
+	<-attempts
+	close(outcomes)
+	if channels := b.store.Client.PubSubChannels(ctx, "asynq*").Val(); len(channels) > 0 {
+		t.Fatalf("it listens on %v", channels)
+	}
+}
+
 func TestTurnsKeepComingForATenthOfASecondWhileNoneStarts(t *testing.T) {
 	b := newBench(t, "rate: 200/s"+upstream)
 	b.crowd(40, Join{})

@@ -27,13 +27,13 @@ func (r *Room) Repeatable(job *Job) bool {
 }
 
 // Serve runs the room's jobs as their turns come, on an asynq server. When ctx ends it takes no more,
-// and returns once those in hand are finished. Ending abort cuts them short.
+// and waits up to ten minutes for those in hand, which only ending abort cuts short.
 func (r *Room) Serve(ctx, abort context.Context, send Sender) error {
 	server := asynq.NewServerFromRedisClient(r.queue.store.Asynq(), asynq.Config{
 		Queues:                   map[string]int{r.tag: 1},
 		Concurrency:              10_000,
 		TaskCheckInterval:        10 * time.Millisecond,
-		ShutdownTimeout:          never,
+		ShutdownTimeout:          10 * time.Minute, // a stopped server stays in memory for this long
 		DelayedTaskCheckInterval: time.Hour,
 		JanitorInterval:          time.Hour,
 		RetryDelayFunc:           func(int, error, *asynq.Task) time.Duration { return never },

@@ -22,15 +22,24 @@ type Sweeper struct {
 	Room *Room
 	// pages is how far the last sweep got in each of asynq's sets.
 	pages [3]int
+	// clearAt is the revision at which the room took no jobs, and had no task left.
+	clearAt int64
 }
 
 // Sweep does a bounded piece of the work. It reports whether asynq holds tasks that only a running
 // server can let go of.
 func (s *Sweeper) Sweep(ctx context.Context) (needsServer bool, err error) {
 	r, inspector := s.Room, s.Room.queue.inspector
+	current := r.current.Load()
+	if s.clearAt == current.revision {
+		return false, nil
+	}
 	info, err := inspector.GetQueueInfo(r.tag)
 	if err != nil {
 		return false, err
+	}
+	if info.Size == 0 && !current.settings.HoldsJobs() {
+		s.clearAt = current.revision
 	}
 	needsServer = info.Active+info.Pending > 0
 	stats, err := r.Stats(ctx)

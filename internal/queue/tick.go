@@ -26,7 +26,7 @@ type Round struct {
 	Sleep time.Duration
 	// Events are callbacks to hand over. Each is offered again until it is confirmed.
 	Events []*Event
-	// Jobs counts the live tickets that have a task. They need [Room.Serve] running.
+	// Jobs is how many could soon need [Room.Serve]. In a room that is stopped, those that wait count as one.
 	Jobs int
 	// Empty says that the room holds no ticket, live or final.
 	Empty bool

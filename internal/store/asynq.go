@@ -113,6 +113,14 @@ func (c *asynqClient) SIsMember(context.Context, string, any) *redis.BoolCmd {
 	return redis.NewBoolResult(true, nil)
 }
 
+// Subscribe is how each server listens for cancellations, which admit never sends. A closed
+// subscription spares it a connection of its own.
+func (c *asynqClient) Subscribe(ctx context.Context, _ ...string) *redis.PubSub {
+	subscription := c.UniversalClient.Subscribe(ctx)
+	_ = subscription.Close() // it was never open
+	return subscription
+}
+
 func (c *asynqClient) pipeline(ctx context.Context, calls []scriptCall) ([]*redis.Cmd, error) {
 	pipe := c.Pipeline()
 	cmds := make([]*redis.Cmd, len(calls))

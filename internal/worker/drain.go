@@ -141,9 +141,6 @@ func (d *drain) sweep() {
 			return
 		case <-every:
 		}
-		if !d.room.Settings().HoldsJobs() {
-			continue
-		}
 		stranded, err := sweeper.Sweep(d.ctx)
 		if err != nil {
 			d.log.Debug("the sweep failed", "error", err)

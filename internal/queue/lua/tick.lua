@@ -107,6 +107,7 @@ return batch(function(call)
   state.worker_until = state.next_tick + deadlines.GRACE
   return {
     sleep = state.next_tick - now, turns = turns, events = events,
-    jobs = state.jobs, empty = not busy and redis.call("EXISTS", room.keys.tickets) == 0,
+    jobs = open and state.jobs or math.min(state.jobs, state.unstarted + 1),
+    empty = not busy and redis.call("EXISTS", room.keys.tickets) == 0,
   }
 end)
