@@ -72,6 +72,50 @@ func TestRefundLeavesOutWhatHasComeBackAlready(t *testing.T) {
 	}
 }
 
+func TestRefundOutlastsOlderCharges(t *testing.T) {
+	t.Parallel()
+	for _, algorithm := range []string{"sliding_log", "sliding_window"} {
+		for _, lag := range []int{0, 3, 9} {
+			n, clock := start(t, api("{rate: 200/10s, algorithm: "+algorithm+"}"))
+			var receipts []string
+			for second := range 40 {
+				clock.advance(time.Second)
+				receipts = append(receipts, n.expect(t, one.costing(10).refundable(), 1, 1).Receipt)
+				if second >= lag {
+					n.refund(t, receipts[second-lag], 8)
+				}
+				want := int64(2*min(second+1, 10) + 8*min(second+1, lag))
+				if got := n.used(t, "", ""); got[0] != want {
+					t.Fatalf("%s, refunds %d s late: %d used after %d s, want %d", algorithm, lag, got[0], second, want)
+				}
+			}
+		}
+	}
+}
+
+func TestRefundFarBackInALog(t *testing.T) {
+	t.Parallel()
+	for _, later := range []int64{255, 256} {
+		n, clock := start(t, api("{rate: 1000/m, algorithm: sliding_log}"))
+		begin := clock.now()
+		receipt := n.check(t, one.costing(9).refundable()).Receipt
+		for range later {
+			clock.advance(time.Millisecond)
+			n.expect(t, one, 1, 1)
+		}
+		n.refund(t, receipt, 7)
+		for _, step := range []struct {
+			after time.Duration
+			want  int64
+		}{{time.Second, later + 2}, {time.Minute, later}, {time.Minute + 5*time.Millisecond, later - 5}} {
+			clock.set(begin.Add(step.after))
+			if got := n.used(t, "", ""); got[0] != step.want {
+				t.Errorf("%d later calls: %d used after %v, want %d", later, got[0], step.after, step.want)
+			}
+		}
+	}
+}
+
 func TestBadRefunds(t *testing.T) {
 	t.Parallel()
 	n, clock := start(t, api("{rate: 5/d}")+", other: {rules: [{rate: 5/d}]}")

@@ -12,11 +12,16 @@
 ---@field floor number the part of the total that has expired or been refunded
 ---@field total number
 ---@field newest number
+---@field rewritten string[]? the entries that follow `last` after a refund
 
 local sliding = {
   HEAD = '<ddd', -- floor, born, expires
   ENTRY = '<dd',
 }
+
+-- One refund rewrites no more entries than this.
+local MAX_REWRITTEN = 256
+local HALF_MICROSECOND = 0.0005
 
 --- The first stored entry from `low` whose time is above `time` and whose total reaches `total`, or size + 1.
 --- It gallops before it bisects, as the answer is nearly always close.
@@ -78,19 +83,31 @@ function sliding.take(history, rule, cost, now, grain)
   history.used, history.total, history.ends = history.used + cost, history.total + cost, history.newest + rule.window
 end
 
---- Takes a refund off the oldest entries, which are sure to expire no later than the charge itself.
+--- Takes a refund off the charge's own entry, which lowers every total from there on. If that lies too far
+--- back, it comes off the oldest entries, which are sure to expire no later than the charge itself.
 ---@type fun(history: History, rule: Rule, amount: number, charge: Charge, now: number)
 function sliding.give(history, rule, amount, charge, now)
-  if now < charge.at + rule.window then
-    history.used, history.floor = history.used - amount, history.floor + amount
+  if now >= charge.at + rule.window then
+    return
   end
+  local i, own = search(history, history.first, charge.at - HALF_MICROSECOND, 0), 0
+  if i <= history.size and history.size - i < MAX_REWRITTEN then
+    local before = i > history.first and select(2, history:entry(i - 1)) or history.floor
+    own = math.min(amount, math.max(0, select(2, history:entry(i)) - before))
+    history.last, history.rewritten = i - 1, {}
+    for later = i, history.size do
+      local time, total = history:entry(later)
+      table.insert(history.rewritten, struct.pack(sliding.ENTRY, time, total - own))
+    end
+  end
+  history.used, history.total, history.floor = history.used - amount, history.total - own, history.floor + amount - own
 end
 
---- The head to store, and the entry to add after `last`, if any.
----@type fun(history: History): string, string?
+--- The head to store, and the entries to add after `last`.
+---@type fun(history: History): string, string[]
 function sliding.pack(history)
   return struct.pack(sliding.HEAD, history.floor, history.born, history.ends),
-    history.pending and struct.pack(sliding.ENTRY, history.newest, history.total)
+    history.pending and {struct.pack(sliding.ENTRY, history.newest, history.total)} or history.rewritten or {}
 end
 
 return sliding

@@ -36,14 +36,14 @@ end
 function log.save(history, key, expiry)
   local head, added = sliding.pack(history)
   if history.size == 0 then
-    redis.call('RPUSH', key, head, added)
+    redis.call('RPUSH', key, head, unpack(added))
   else
     if history.first > 1 or history.last < history.size then
       redis.call('LTRIM', key, history.first - 1, history.last) -- keeps one place for the head
     end
     redis.call('LSET', key, '0', head)
-    if added then
-      redis.call('RPUSH', key, added)
+    if added[1] then
+      redis.call('RPUSH', key, unpack(added))
     end
   end
   redis.call('PEXPIREAT', key, expiry)

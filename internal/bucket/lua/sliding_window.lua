@@ -28,7 +28,7 @@ end
 function window.save(history, key, expiry)
   local head, added = sliding.pack(history)
   local kept = string.sub(history.source, offset(history.first), offset(history.last + 1) - 1)
-  redis.call('SET', key, head .. kept .. (added or ''), 'PXAT', expiry)
+  redis.call('SET', key, head .. kept .. table.concat(added), 'PXAT', expiry)
 end
 
 return window
