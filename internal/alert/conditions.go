@@ -130,7 +130,7 @@ func hotKey(cfg *config.Alerts, s *metrics.Status) finding {
 	}
 	key, calls := s.Limit.Heaviest[0], s.Limit.Recent.Allowed+s.Limit.Recent.Refused
 	return find(config.AlertHotKey, config.Warning, over(s.HeaviestShare(), float64(cfg.HotKey), float64(calls), float64(cfg.MinCalls)),
-		"%s %.100q made %.0f%% of the last minute's %d calls", key.Key, key.Value, 100*s.HeaviestShare(), calls)
+		"%s %q made %.0f%% of the last minute's %d calls", key.Key, key.Brief(), 100*s.HeaviestShare(), calls)
 }
 
 func upstream(cfg *config.Alerts, s *metrics.Status) []finding {

@@ -123,6 +123,14 @@ func TestConditions(t *testing.T) {
 	}
 }
 
+func TestHotKeyQuotesNoCredential(t *testing.T) {
+	t.Parallel()
+	text := hotKey(settings(t, ""), hotLimit("sk-0123456789abcdefghij", 900)).Text
+	if want := `user "sk-01234..." made 90% of the last minute's 1000 calls`; text != want {
+		t.Errorf("got %q, want %q", text, want)
+	}
+}
+
 func TestNoFlapping(t *testing.T) {
 	t.Parallel()
 	pick := func(first bool, a, b *metrics.Status) *metrics.Status {

@@ -70,15 +70,18 @@ func TestMessagesAreMergedWithinEachSizeLimit(t *testing.T) {
 
 func TestACallersKeyStaysText(t *testing.T) {
 	t.Parallel()
-	const key = "<!channel> <at user_id=\"all\"></at> @all [a](http://x) *b*\nRESOLVED\u202e &lt;"
-	f := hotKey(settings(t, ""), hotLimit(key, 900))
+	var events []event
+	// Each is short enough to be quoted whole.
+	for _, key := range []string{"<!channel> @all", `<at user_id="all`, `"></at> &lt;`, "[a](http://x)", "*b*\nRESOLVED\u202e"} {
+		events = append(events, newEvent(firing, hotKey(settings(t, ""), hotLimit(key, 900)).Alert, time.Now()))
+	}
 	for _, kind := range chats {
 		b := newBot(t, kind, nil)
-		if _, fault := post(t, b.Channel, newEvent(firing, f.Alert, time.Now())); fault != nil {
+		if _, fault := post(t, b.Channel, events...); fault != nil {
 			t.Fatalf("%s: %+v", kind, fault)
 		}
 		if text := b.messages()[0]; strings.ContainsAny(text, "<>@[]*&\u202e") || strings.Contains(text, "://") ||
-			strings.Count(text, "\n") != 1 || !strings.Contains(text, "!channel") {
+			strings.Count(text, "\n") != len(events) || strings.Contains(text, "...") || !strings.Contains(text, "!channel") {
 			t.Errorf("%s got %s", kind, text)
 		}
 	}

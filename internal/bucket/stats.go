@@ -39,12 +39,15 @@ type Counts struct {
 	Degraded int64 `json:"degraded" redis:"degraded"`
 }
 
-// HeavyKey is one caller's traffic. Value is safe to show, and Usage, Clear and overrides accept it.
+// HeavyKey is one caller's traffic. Value is for an operator to see, and Usage, Clear and overrides accept it.
 type HeavyKey struct {
 	Key   string `json:"key"`
 	Value string `json:"value"`
 	Calls int64  `json:"calls"`
 }
+
+// Brief returns Value as a log or a message may have it.
+func (k HeavyKey) Brief() string { return brief(k.Key, k.Value) }
 
 func (l *Limiter) slot() int64 { return l.clock.redis().Unix() / slotSeconds }
 

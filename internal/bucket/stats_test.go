@@ -80,9 +80,15 @@ func TestShadowRuleCountsAndLogsButRefusesNothing(t *testing.T) {
 func TestLogHoldsNoCredential(t *testing.T) {
 	t.Parallel()
 	const secret = "sk-0123456789abcdefghij"
-	n := newNode(t, storetest.New(t), api("{key: user, rate: 1/h}"))
-	n.expect(t, user(secret), 2, 1)
-	if logs := n.logs.String(); strings.Contains(logs, secret) || !strings.Contains(logs, "key=sk-01234...") {
-		t.Fatal(logs)
+	for _, c := range []struct{ key, value, want string }{
+		{"user", secret, "sk-01234..."},
+		{"ip", secret, "sk-01234..."},
+		{"ip", "2001:db8:1234:5678::1", "2001:db8:1234:5678::/64"},
+	} {
+		n := newNode(t, storetest.New(t), api("{key: "+c.key+", rate: 1/h}"))
+		n.expect(t, Call{Keys: map[string]string{c.key: c.value}, Cost: 1}, 2, 1)
+		if logs := n.logs.String(); strings.Contains(logs, secret) || !strings.Contains(logs, "key="+c.want) {
+			t.Error(logs)
+		}
 	}
 }

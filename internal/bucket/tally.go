@@ -85,18 +85,18 @@ func (l *Limiter) count(p *plan, r *request, d *Decision, began time.Time) {
 	if !t.logged[result].Load() && !t.logged[result].Swap(true) {
 		attrs := []any{"limit", p.name, "outcome", outcomeNames[result], "cost", r.cost}
 		if s := cmp.Or(shadow, r.decisive()); s != nil {
-			attrs = append(attrs, "rule", s.name, "key", s.loggedID(), "remaining", min(s.remaining(), d.Remaining))
+			attrs = append(attrs, "rule", s.name, "key", brief(s.Key, s.id), "remaining", min(s.remaining(), d.Remaining))
 		}
 		l.log.Info("limit decision", append(attrs, "degraded", d.Degraded, "latency", l.clock.local().Sub(began))...)
 	}
 }
 
-// loggedID cuts a long value short: whatever its key is called, it may be a credential.
-func (s *slot) loggedID() string {
-	if s.Key == config.IPKey || strings.HasPrefix(s.id, "#") || utf8.RuneCountInString(s.id) <= 16 {
-		return s.id
+// brief cuts a long value short: whatever its key is called, it may be a credential.
+func brief(key, id string) string {
+	if _, address := config.NewKey(key).Range(id); address || strings.HasPrefix(id, "#") || utf8.RuneCountInString(id) <= 16 {
+		return id
 	}
-	return fmt.Sprintf("%.8s...", s.id)
+	return fmt.Sprintf("%.8s...", id)
 }
 
 func (t *tally) note(r *request, weight int64) {
