@@ -164,6 +164,14 @@ func TestABadAdminCallNamesItsFaultAndChangesNothing(t *testing.T) {
 	}
 }
 
+func TestAClosedJobRoomIsClosedInTheMetrics(t *testing.T) {
+	t.Parallel()
+	node := harness.New(t, `rooms: {orders: {rate: 1/s, closed: true, upstream: {url: "http://127.0.0.1:9"}}}`).Serve()
+	storetest.Await(t, "the room's state", func() bool {
+		return strings.Contains(node.CallAdmin(http.MethodGet, "/metrics", "").Body, `admit_room_state{room="orders",state="closed"} 1`)
+	})
+}
+
 func TestTheExportAccountsForEveryJoin(t *testing.T) {
 	t.Parallel()
 	node := harness.New(t, controlledSale).Serve()

@@ -89,7 +89,7 @@ func traffic(cfg *config.Alerts, s *metrics.Status) []finding {
 	arrivals, refused, least := s.Minute.Arrivals(), s.Minute.Counts[metrics.Refused], float64(cfg.MinCalls)
 	share := refused / max(arrivals, 1)
 	refusals := over(share, float64(cfg.Refusals), arrivals, least)
-	if s.Room.Reason == client.ReasonClosed || s.Room.Reason == client.ReasonSoldOut {
+	if s.Closed || s.Room.Reason == client.ReasonClosed || s.Room.Reason == client.ReasonSoldOut {
 		refusals = good
 	}
 	spike := good

@@ -97,6 +97,7 @@ func TestConditions(t *testing.T) {
 		{"a few calls, all refused", "", limit(bucket.Stats{}, counts{metrics.Refused: 99}), ""},
 		{"a full room", "", room(queue.Stats{}, counts{metrics.Refused: 500}), "+refusals@0"},
 		{"a sale that is over", "", room(queue.Stats{Reason: client.ReasonSoldOut, Waiting: 9}, counts{metrics.Refused: 500}), ""},
+		{"a closed job room", "", with(room(queue.Stats{}, counts{metrics.Refused: 500}), func(s *metrics.Status) { s.Closed = true }), ""},
 		{"a key at 70%", "", hotLimit("a", 700), ""},
 		{"a key over 70%", "", hotLimit("a", 701), "+hot_key@0"},
 		{"a spike", "", with(room(queue.Stats{}, counts{metrics.Joined: 501}), func(s *metrics.Status) { s.Norm = 100 }), "+traffic_spike@0"},

@@ -25,7 +25,7 @@ var (
 	roomRate      = gauge("admit_room_rate", "Turns a second that are in force.", "room")
 	roomSetRate   = gauge("admit_room_set_rate", "Turns a second that the operator has set.", "room")
 	roomBreaker   = gauge("admit_room_breaker_open", "Whether the circuit breaker is open or half-open.", "room")
-	roomState     = gauge("admit_room_state", "1 for the state that the room is in: open, or why it gives no turns.", "room", "state")
+	roomState     = gauge("admit_room_state", "1 for the state that the room is in: open, closed, or why it gives no turns.", "room", "state")
 	roomEnded     = counter("admit_room_ended_total", "Tickets that have reached a final state.", "room", "state")
 
 	roomCounters = map[Counter]family{
@@ -64,7 +64,11 @@ func putRoom(out chan<- prometheus.Metric, s *Status, settings *config.Room) {
 	roomEstimate.put(out, room.WaitMillis/1000, s.Name)
 	roomRate.put(out, s.Rate, s.Name)
 	roomSetRate.put(out, s.SetRate, s.Name)
-	roomState.put(out, 1, s.Name, cmp.Or(string(room.Reason), "open"))
+	state := "open"
+	if settings.Closed {
+		state = string(client.ReasonClosed)
+	}
+	roomState.put(out, 1, s.Name, cmp.Or(string(room.Reason), state))
 	if settings.MaxActive > 0 {
 		roomMaxActive.put(out, float64(settings.MaxActive), s.Name)
 	}

@@ -62,6 +62,14 @@ func TestScrape(t *testing.T) {
 	}
 }
 
+func TestAClosedJobRoomReadsAsClosed(t *testing.T) {
+	t.Parallel()
+	src := newSource(t, storetest.New(t), `rooms: {orders: {rate: 1/s, closed: true, upstream: {url: "http://127.0.0.1:9"}}}`)
+	if snapshot := src.Catalog.Current(); !must(src.readAll(t.Context(), snapshot, subjects(snapshot)))[0].Closed {
+		t.Error("the status does not say that the room is closed")
+	}
+}
+
 // The rules and the dashboard run against real series in package e2e.
 func TestEveryMetricIsInTheManual(t *testing.T) {
 	t.Parallel()

@@ -122,6 +122,8 @@ type Status struct {
 	Subject
 	Room  queue.Stats
 	Limit bucket.Stats
+	// Closed says that the room is closed or retired. Room.Reason tells of that only where it stops the turns.
+	Closed bool
 	// Rate is in force, and SetRate is the operator's. Both are per second; a limit's are its first rate rule's.
 	Rate, SetRate float64
 	// Since is what has happened since the sampler's last look. It is zero at a leader's first.
@@ -167,6 +169,7 @@ func (src Source) read(ctx context.Context, snapshot *catalog.Snapshot, subject 
 	s = &Status{Subject: subject}
 	if subject.Kind == catalog.Room {
 		s.Rate, s.SetRate = snapshot.Rooms[s.Name].Rate.PerSecond(), snapshot.BaseRooms[s.Name].Rate.PerSecond()
+		s.Closed = snapshot.Rooms[s.Name].Closed || snapshot.Retired[s.Name]
 		return s, src.readRoom(ctx, s)
 	}
 	if rate := snapshot.Limits[s.Name].LeadRate(); rate.Count > 0 {
