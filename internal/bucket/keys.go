@@ -69,7 +69,7 @@ func senderKey(prefix, process string, n int) string {
 
 func markerKey(prefix, id string) string { return prefix + "_done:" + id }
 
-func tallierKey(process string) string { return "admit:{meta}:tallier:" + process }
+func tallierKey(process, limit string) string { return "admit:{meta}:tallier:" + process + ":" + limit }
 
 func totalsKey(limit string) string { return "admit:{meta}:limit:" + limit + ":totals" }
 

@@ -45,6 +45,24 @@ func TestStatsCoverAllNodes(t *testing.T) {
 	}
 }
 
+func TestCountsSentToAHungRedisAreAddedOnce(t *testing.T) {
+	t.Parallel()
+	server, clock := storetest.Start(t), newClock()
+	n := newNode(t, server.Open(t), api("{key: user, rate: 50/h}"), WithClock(clock.now))
+	other := newNode(t, server.Open(t), api("{key: user, rate: 50/h}"), WithClock(clock.now))
+	n.expect(t, user("a"), 1, 1)
+	n.stats(t)
+	n.expect(t, user("a"), 3, 3)
+	server.Freeze()
+	n.flushTallies(t.Context())
+	server.Thaw()
+	storetest.Await(t, "Redis runs what it was sent", func() bool { return other.stats(t).Total.Allowed == 4 })
+	n.expect(t, user("a"), 1, 1)
+	if got := n.stats(t); got.Total.Allowed != 5 || got.Heaviest[0].Calls != 5 {
+		t.Fatalf("got %+v, want 5 calls", got)
+	}
+}
+
 func TestHeavyKeyStandsOutFromACrowd(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, storetest.New(t), api("{key: user, rate: 5/h}"), WithClock(newClock().now))

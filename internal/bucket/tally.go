@@ -51,6 +51,15 @@ type tally struct {
 
 	mu    sync.Mutex
 	noted map[caller]int64
+
+	// unsent is the report that Redis has yet to confirm. It may have arrived all the same, so it is sent again as it is.
+	unsent atomic.Pointer[report]
+}
+
+// report is a drained tally, as tally.lua takes it.
+type report struct {
+	serial           int64
+	counts, heaviest []byte
 }
 
 type caller struct{ key, id string }
@@ -142,6 +151,9 @@ func (l *Limiter) flushTallies(ctx context.Context) {
 		for i := range p.tally.logged {
 			p.tally.logged[i].Store(false)
 		}
+		if !l.sendReport(ctx, p) {
+			continue // the counts wait for Redis to come back
+		}
 		if p.tally.counts[allowed].Load()+p.tally.counts[refused].Load() > 0 {
 			l.flushTally(ctx, p)
 		} else if l.catalog.Current().Limits[p.name] == nil {
@@ -150,17 +162,23 @@ func (l *Limiter) flushTallies(ctx context.Context) {
 	}
 }
 
+// sendReport says whether nothing is left unsent.
+func (l *Limiter) sendReport(ctx context.Context, p *plan) bool {
+	r := p.tally.unsent.Load()
+	if r == nil {
+		return true
+	}
+	slotCounts, slotHeaviest := slotKeys(p.name, l.slot())
+	keys := []string{tallierKey(l.id, p.name), totalsKey(p.name), slotCounts, slotHeaviest}
+	err := l.store.Run(ctx, tallyScript, keys, r.serial, totalsLife.Seconds(), (recentSlots+1)*slotSeconds, r.counts, r.heaviest).Err()
+	return err == nil && p.tally.unsent.CompareAndSwap(r, nil)
+}
+
 func (l *Limiter) flushTally(ctx context.Context, p *plan) {
 	counts, heaviest := p.tally.drain()
-	countsJSON, _ := json.Marshal(counts) // maps of numbers cannot fail
-	heaviestJSON, _ := json.Marshal(heaviest)
-	slotCounts, slotHeaviest := slotKeys(p.name, l.slot())
-	keys := []string{tallierKey(l.id), totalsKey(p.name), slotCounts, slotHeaviest}
-	err := l.store.Run(ctx, tallyScript, keys,
-		l.tallied.Add(1), totalsLife.Seconds(), (recentSlots+1)*slotSeconds, countsJSON, heaviestJSON).Err()
-	if err != nil { // the counts wait for Redis to come back
-		for i, name := range outcomeNames {
-			p.tally.counts[i].Add(counts[name])
-		}
-	}
+	r := &report{serial: l.tallied.Add(1)}
+	r.counts, _ = json.Marshal(counts) // maps of numbers cannot fail
+	r.heaviest, _ = json.Marshal(heaviest)
+	p.tally.unsent.Store(r)
+	l.sendReport(ctx, p)
 }
