@@ -174,7 +174,7 @@ func (l *Limiter) plan(name string) (*plan, error) {
 	}
 	p := compile(name, limit, len(l.lanes))
 	if old != nil {
-		p.tally = old.tally
+		p.inherit(old)
 	}
 	l.plans.Store(name, p)
 	return p, nil

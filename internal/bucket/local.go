@@ -22,6 +22,7 @@ type share struct {
 	bucket *rate.Limiter
 	used   float64
 	ends   time.Time
+	seen   *sighting // what used counts from
 }
 
 // sighting is how a quota last stood in Redis.
@@ -80,7 +81,10 @@ func (s *share) read(a *allowance, cost int64, nodes int, now time.Time) reading
 		if a.IsQuota() {
 			s.ends = a.edge(now, 1)
 			if seen := a.seen.Load(); seen != nil && now.Before(seen.ends) {
-				left = min(left, (float64(a.capacity)-seen.used)/float64(nodes)-s.used)
+				if s.seen != seen { // it includes what an earlier outage allowed
+					s.seen, s.used = seen, 0
+				}
+				left = min(float64(capacity), (float64(a.capacity)-seen.used)/float64(nodes)) - s.used
 			}
 		}
 		reset = s.ends.Sub(now).Seconds()

@@ -93,6 +93,22 @@ func TestQuotaIsChargedForAnOutage(t *testing.T) {
 	}
 }
 
+func TestAQuotasShareIsWhatWasLastLeft(t *testing.T) {
+	t.Parallel()
+	limit := func(rate string) string {
+		return "api: {on_outage: local, rules: [{quota: 10/day}, {rate: " + rate + "}]}"
+	}
+	n := newNode(t, storetest.New(t), limit("100/s"), WithClock(newClock().now))
+	lane := n.lanes[0]
+	lane.down.Store(true)
+	n.expect(t, one, 4, 4)
+	lane.mend(t.Context())
+	n.expect(t, one, 1, 1)
+	n.publish(t, limit("200/s"))
+	lane.down.Store(true)
+	n.expect(t, one, 9, 5)
+}
+
 func TestManyDebtsAreAllPaid(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, storetest.New(t), "api: {on_outage: local, rules: [{key: user, quota: 10/day}]}", WithClock(newClock().now))

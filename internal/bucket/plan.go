@@ -81,6 +81,16 @@ func compile(name string, limit *config.Limit, lanes int) *plan {
 	return p
 }
 
+// inherit takes over what the process has learnt under the limit's earlier settings.
+func (p *plan) inherit(old *plan) {
+	p.tally = old.tally
+	for _, r := range p.rules {
+		if i := slices.IndexFunc(old.rules, func(was *rule) bool { return was.prefixes[0] == r.prefixes[0] }); i >= 0 {
+			r.seen.Store(old.rules[i].seen.Load())
+		}
+	}
+}
+
 func (r *rule) allow(a config.Allowance) *allowance {
 	if a.IsQuota() {
 		return &allowance{rule: r, capacity: a.Quota.Count}
