@@ -58,7 +58,7 @@ func TestDashboard(t *testing.T) {
 	browser := browsertest.Start(t)
 	for name, test := range map[string]func(*testing.T, *browsertest.Tab){
 		"room": dashboardRunsARoom, "limit": dashboardRunsALimit, "failures": dashboardShowsFailures,
-		"many rooms": dashboardPagesThroughRooms, "session": dashboardKeepsItsSession,
+		"many rooms": dashboardPagesThroughRooms, "session": dashboardKeepsItsSession, "outage": dashboardTellsOfAnOutage,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -159,6 +159,15 @@ func dashboardShowsFailures(t *testing.T, tab *browsertest.Tab) {
 	d.inspect(t)
 	d.press("Send again")
 	receiver.Await(2)
+}
+
+func dashboardTellsOfAnOutage(t *testing.T, tab *browsertest.Tab) {
+	stack := harness.New(t, controlledSale+"alerts: {redis_down_after: 100ms}")
+	d := signIn(tab, stack.Serve(), "rooms")
+	d.WaitText("sale")
+	stack.Redis.Kill()
+	d.WaitText("This page is not up to date")
+	d.WaitText("nobody can join a room")
 }
 
 func dashboardPagesThroughRooms(t *testing.T, tab *browsertest.Tab) {

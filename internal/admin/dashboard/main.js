@@ -62,13 +62,18 @@ function open() {
   refresh();
 }
 
+/** @type {(reading: Promise<void>) => Promise<string>} */
+const troubleOf = (reading) => reading.then(() => "", (/** @type {Error} */ error) => error.message);
+
 /** Reads one at a time, so that an old answer never replaces a newer one. */
 function refresh() {
   if (queued) return;
   queued = true;
   refreshing = refreshing.then(async () => {
     queued = false;
-    const trouble = document.hidden ? "" : await page.refresh().then(showAlerts).then(() => "", (/** @type {Error} */ error) => error.message);
+    // Without Redis the page cannot be read, but the alert that says so can.
+    const troubles = document.hidden ? [] : [await troubleOf(page.refresh()), await troubleOf(showAlerts())];
+    const trouble = troubles.find(Boolean);
     Object.assign(find("#stale"), { hidden: !trouble, textContent: `This page is not up to date: ${trouble}` });
     clearTimeout(timer);
     timer = setTimeout(refresh, refreshEvery);
