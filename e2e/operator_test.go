@@ -101,6 +101,7 @@ func TestRunningLimitsFromTheShell(t *testing.T) {
 	check(http.StatusTooManyRequests)
 	sh.run("override login ip 192.0.2.7 rate=100/h", `{"192.0.2.7":{"rate":"100/h"}}`)
 	check(http.StatusOK)
+	sh.run("override login ip 192.0.2.7 Rate=200/h", `{"192.0.2.7":{"rate":"200/h"}}`)
 	if out := sh.run("override login ip 192.0.2.7 none"); strings.Contains(out, "overrides") {
 		t.Errorf("a trace of the override is left:\n%s", out)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -95,7 +94,9 @@ func (c *overrideCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return errors.Join(err, errors.New("block, exempt and none each stand alone"))
 		}
-		maps.Copy(override, settings)
+		for key, value := range settings {
+			override[strings.ToLower(key)] = value
+		}
 	}
 	patch := map[string]any{"overrides": map[string]any{c.Key: map[string]any{c.Value: override}}}
 	return ask(ctx, &c.remote, http.MethodPatch, limitPath(c.Limit), patch, showLimit)
