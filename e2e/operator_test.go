@@ -92,6 +92,7 @@ func TestRunningLimitsFromTheShell(t *testing.T) {
 		})
 	}
 	check(http.StatusTooManyRequests)
+	expectFailure(t, sh.stack, "name one, such as ip, and its value", "admit", "usage", "login")
 	sh.run("usage login ip 192.0.2.7", "ip 2 2 0")
 	sh.run("usage login ip 192.0.2.7 --clear", "ip 0 2 2")
 	check(http.StatusOK)

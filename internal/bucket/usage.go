@@ -87,6 +87,9 @@ func (l *Limiter) lookUp(limit, key, value string) (*request, error) {
 			r.slots = append(r.slots, slot{allowance: a, id: id, counter: rule.prefixes[r.lane] + id})
 		}
 	}
+	if len(r.slots) == 0 && key == "" {
+		return nil, &CallError{"key", fmt.Sprintf("every rule of the limit has a key; name one, such as %s, and its value", p.rules[0].Key)}
+	}
 	if len(r.slots) == 0 {
 		return nil, &CallError{"key", fmt.Sprintf("no rule of the limit has the key %q", key)}
 	}
