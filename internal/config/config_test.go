@@ -257,3 +257,15 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAnAddressIsUnblockedInAnySpelling(t *testing.T) {
+	for blocked, unblocked := range map[string]string{
+		"2001:db8::1": "2001:DB8::/64", "192.0.2.7/32": " 192.0.2.7", "::ffff:192.0.2.7": "192.0.2.7", "192.0.2.9/24": "192.0.2.0/24",
+	} {
+		cfg := parse(t, `limits: {l: {rules: [{key: ip, rate: 1/s}], overrides: {ip: {"`+blocked+`": {block: true}}}}}`)
+		next, err := cfg.Limits["l"].Patched([]byte(`{"overrides": {"ip": {"` + unblocked + `": null}}}`))
+		if err != nil || len(next.Overrides) > 0 {
+			t.Errorf("%s, then %s: got %+v, %v", blocked, unblocked, next, err)
+		}
+	}
+}

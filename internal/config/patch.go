@@ -66,12 +66,18 @@ func (l *Limit) settle(c checker) {
 	}
 }
 
-// overrideID keeps a credential out of Redis, replies and the audit log: its digest stands for it.
-func overrideID(key, value string) string {
-	if key == IPKey {
-		return value // it may be a range
+// overrideID gives a caller one spelling, so that a change finds an earlier one. It keeps a credential
+// out of Redis, replies and the audit log: its digest stands for it.
+func overrideID(name, value string) string {
+	key := NewKey(name)
+	prefix, isRange := key.Range(value)
+	switch {
+	case !isRange:
+		return key.OperatorID(value)
+	case prefix.IsSingleIP() && prefix.Addr().Is4(): // a bare IPv6 address would mean its /64
+		return prefix.Addr().String()
 	}
-	return NewKey(key).OperatorID(value)
+	return prefix.String()
 }
 
 // RuleNames returns RuleName for each rule.
