@@ -10,10 +10,15 @@ local learnt = state.trends
 -- At least this many turns and visits are remembered, and in a fast room about this long's worth.
 local SAMPLES, MEMORY = 300, 20000
 -- More gaps in a row than this are a purge, which says nothing of those who come next.
-local LONGEST_RUN = 10
+local LONGEST_RUN = 8
 -- Likewise a worker that is later than this has had an outage, and is not always that slow.
 local LONGEST_DELAY = 400
+-- A poll that is this late is not coming.
 local OVERDUE = 2000
+-- Where in their wait, on average, the first missed poll falls of those who go silent at any time.
+local MIDWAY = 0.57
+-- A share of leavers is out of at least this many places, so that the first few do not count for much.
+local FEWEST_PLACES = 50
 
 ---@type fun(sums: table<string, number>, window: number)
 local function fade(sums, window)
@@ -65,24 +70,32 @@ function trends.missed()
   end
 end
 
+-- Of the silent who would cost a turn at the head of the line, the share that a longer wait finds in time.
+---@type fun(turns: table<string, number>, wait: number): number
+local function found_in_time(turns, wait)
+  local waited = turns.waited / turns.count
+  local too_short = math.max(settings.absent_after or 1, waited)
+  if wait <= too_short then
+    return 0
+  end
+  -- Those ahead wait between what the head has waited and this wait. The sooner they go silent, the more are found.
+  local long_enough = (wait - too_short) / (wait - waited)
+  local sooner = math.max(1, MIDWAY * (turns.silent + 1) / (turns.awake + MIDWAY)) ^ 2
+  return long_enough * math.min(1, sooner * (wait - too_short) / (wait + too_short))
+end
+
 --- The share of those who join that leave without costing a turn, how many that is judged by, and
---- the share that might go either way. The longer the wait, the more of the silent are found out in time.
+--- the part of that share which is silent and has yet to be found.
 ---@type fun(wait: number): number, number, number
 function trends.leaving(wait)
   local turns = learnt.turns
   if not turns then
-    return 0, 1, 0
+    return 0, FEWEST_PLACES, 0
   end
-  local unnoticed, waited = settings.absent_after or 1, turns.waited / turns.count
-  -- Those ahead wait between what the head has waited and this wait.
-  local found = 1 - math.max(unnoticed, waited) / math.max(unnoticed, (waited + wait) / 2)
-  -- That holds if they go silent half way, on average. If they do so sooner, more are found.
-  found = math.min(1, found * math.max(1, 0.6 * (turns.silent + 1) / (turns.awake + 0.6)))
-  local missed = math.min(turns.missed, turns.count)
-  local places = turns.count + turns.gaps + LONGEST_RUN
+  local places = math.max(FEWEST_PLACES, turns.count + turns.gaps)
+  local silent = turns.missed > 0 and math.min(turns.missed, turns.count) * found_in_time(turns, wait) or 0
   -- One leaver is no trend.
-  return math.max(0, turns.gaps + missed * found - 1) / places, places,
-    missed / places * math.min(1, wait / unnoticed) * math.min(1, 2 * unnoticed / math.max(wait, 1))
+  return math.max(0, turns.gaps + silent - 1) / places, places, silent / places
 end
 
 -- Adds the time that slots have been held since they last changed hands.
