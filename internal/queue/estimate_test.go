@@ -7,9 +7,12 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"testing"
+	"testing/fstest"
 	"time"
 
+	"admit/internal/bucket"
 	"admit/internal/promise"
+	"admit/internal/store"
 	"admit/internal/store/storetest"
 )
 
@@ -80,6 +83,8 @@ const (
 	laned      = "rate: 30/s, lanes: {vip: 3, default: 1}"
 )
 
+var slowLane = traffic{settings: laned, capacity: 10, person: lanes(0.25), overtaken: true}
+
 var estimateCases = []struct {
 	name string
 	// goal is the highest error at the 90th percentile, or zero where none is promised.
@@ -97,13 +102,22 @@ var estimateCases = []struct {
 	{"silent early", 0.15, "", traffic{settings: tenASecond, capacity: 14, person: leavers(true, true)}},
 	{"cap even", 0.2, "", traffic{settings: capped, capacity: 10, person: visits(0.2)}},
 	{"cap varied", 0.2, "steady", traffic{settings: capped, capacity: 10, person: visits(0.8)}},
-	{"slow lane", 0.15, "steady", traffic{settings: laned, capacity: 10, person: lanes(0.25), overtaken: true}},
+	{"slow lane", 0.15, "steady", slowLane},
 	{"busy lanes", 0.15, "", traffic{settings: laned, capacity: 10, person: lanes(0.7), overtaken: true}},
 	{"subjects", 0, "", traffic{settings: tenASecond + ", fair: subject", capacity: 10, person: tenants, overtaken: true}},
 	{"impatient", 0, "", traffic{settings: tenASecond, capacity: 10, person: impatient}},
 }
 
-// With -seeds, this prints the table of docs/estimate.md.
+func measure(t *testing.T, tr traffic, arrivals shape) promise.Accuracy {
+	t.Helper()
+	var waits []promise.Wait
+	for i := range uint64(max(1, *seeds)) {
+		waits = append(waits, simulate(benchOn(t, storetest.New(t), tr.settings), tr, arrivals, *firstSeed+i)...)
+	}
+	return promise.Score(waits, 0)
+}
+
+// With -seeds, this prints the first table of docs/estimate.md.
 func TestEstimateMeetsItsGoals(t *testing.T) {
 	t.Parallel()
 	for _, c := range estimateCases {
@@ -113,11 +127,7 @@ func TestEstimateMeetsItsGoals(t *testing.T) {
 			}
 			t.Run(c.name+"/"+shape, func(t *testing.T) {
 				t.Parallel()
-				var waits []promise.Wait
-				for i := range uint64(max(1, *seeds)) {
-					waits = append(waits, simulate(benchOn(t, storetest.New(t), c.settings), c.traffic, shapes[shape], *firstSeed+i)...)
-				}
-				got := promise.Score(waits, 0)
+				got := measure(t, c.traffic, shapes[shape])
 				if *seeds > 0 {
 					fmt.Printf("| %s | %s | %d | %.1f%% | %.0f%% | %.0f%% | ±%.1f%% |\n",
 						c.name, shape, got.Count, 100*got.Error, 100*got.PlainError, 100*got.Held, 100*got.Spread)
@@ -128,6 +138,91 @@ func TestEstimateMeetsItsGoals(t *testing.T) {
 			})
 		}
 	}
+}
+
+// oracle stands in for arrivals.lua, and is told the shape of slowLane's arrivals in place of learning it.
+// Its blanks are the shape, how many more seconds a ramp or a stampede will last, and the fast lane's work per arrival.
+const oracle = `
+local room = require("room")
+local learnt, second = room.state.trends, (room.now - %d) / 1000
+local shape, lasts, share = %q, %s, %s
+local capacity = 10
+
+local function note(lane, cost)
+  learnt.count, learnt.fast = (learnt.count or 0) + 1, (learnt.fast or 0) + (lane == "vip" and cost or 0)
+end
+
+local function expect(_, span)
+  local level, burst = 1.2, 0
+  if shape == "ramp" then
+    local growing = math.min(span / 1000, lasts)
+    level = 1 + (second + growing * (1 - growing * 500 / span)) / 120
+  elseif second >= 70 and second < 75 then
+    burst = (15 - level) * lasts
+  end
+  return level * capacity * share / 1000, burst * capacity * share, 0, 0
+end
+
+return { note = note, expect = expect }
+`
+
+// With -seeds, this prints the second table of docs/estimate.md: how much of a slow lane's error is left
+// when the forecast is given what no room can know. Where an oracle must guess, it has the best guess of those tried.
+func TestEstimateWithAnOracle(t *testing.T) {
+	if *seeds == 0 {
+		t.Skip("this measures, and needs -seeds")
+	}
+	const known, counted = "0.75", "(learnt.fast or 0) / (learnt.count or 1)"
+	for _, c := range []struct{ shape, name, lasts, share string }{
+		{"ramp", "knows the end", "math.max(0, 150 - second)", known},
+		{"ramp", "guesses the end", "20", known},
+		{"ramp", "guesses the end and counts the share", "20", counted},
+		{"stampede", "knows the end", "75 - second", known},
+		{"stampede", "guesses the end", "3.3", known},
+		{"stampede", "guesses the end and counts the share", "3.3", counted},
+	} {
+		t.Run(c.shape+"/"+c.name, func(t *testing.T) {
+			start := newBench(t, laned).start.UnixMilli()
+			source := fstest.MapFS{"lua/arrivals.lua": {Data: fmt.Appendf(nil, oracle, start, c.shape, c.lasts, c.share)}}
+			tr := slowLane
+			tr.door.Script = store.NewScript("join", source, lua, bucket.Lua)
+			fmt.Printf("| %s | %s | %.1f%% |\n", c.shape, c.name, 100*measure(t, tr, shapes[c.shape]).Error)
+		})
+	}
+}
+
+func TestEstimateFollowsAFasterLane(t *testing.T) {
+	b := newBench(t, "rate: 10/s, lanes: {vip: 9, default: 1}, absent_after: 1h")
+	last := b.crowd(100, Join{Cost: 20})[99]
+	// send gives the fast lane so many tickets a second.
+	send := func(rate, seconds int) {
+		for range seconds {
+			b.crowd(rate, Join{Lane: "vip"})
+			b.run(time.Second)
+		}
+	}
+	expect := func(when string, fastRate float64) {
+		t.Helper()
+		got := b.poll(last)
+		if want := 20 * float64(got.Position) / (10 - fastRate); math.Abs(*got.WaitSeconds/want-1) > 0.05 {
+			t.Fatalf("%s: told %v s, want about %v", when, *got.WaitSeconds, want)
+		}
+	}
+	send(2, 6)
+	expect("too little has been seen", 0)
+	send(2, 24)
+	expect("a steady rate", 2)
+
+	before := *b.poll(last).WaitSeconds
+	b.crowd(16, Join{Lane: "vip"})
+	if added := *b.poll(last).WaitSeconds - before; added < 4 {
+		t.Errorf("a burst of 2 s that is still under way adds only %v s", added)
+	}
+	send(2, 10)
+	expect("one burst is no trend", 2)
+	b.advance(3 * time.Minute)
+	b.tick()
+	expect("the fast lane has gone quiet", 0)
 }
 
 func TestEstimateInAColdRoom(t *testing.T) {

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math/rand/v2"
 	"time"
@@ -28,6 +29,8 @@ type traffic struct {
 	change string
 	// overtaken says that later arrivals matter, so they must go on to the end.
 	overtaken bool
+	// door, if set, stands in for the join script.
+	door script
 }
 
 type person struct {
@@ -50,6 +53,7 @@ type shape func(second float64) float64
 // simulation plays a crowd against the real scripts, in steps of the bench's clock.
 type simulation struct {
 	*bench
+	door        script
 	random      *rand.Rand
 	polls, ends map[int][]*person
 	step        int
@@ -58,7 +62,10 @@ type simulation struct {
 }
 
 func simulate(b *bench, tr traffic, arrivals shape, seed uint64) []promise.Wait {
-	s := &simulation{bench: b, random: rand.New(rand.NewPCG(seed, 0)), polls: map[int][]*person{}, ends: map[int][]*person{}}
+	s := &simulation{
+		bench: b, door: cmp.Or(tr.door, joinScript), random: rand.New(rand.NewPCG(seed, 0)),
+		polls: map[int][]*person{}, ends: map[int][]*person{},
+	}
 	for next := s.random.ExpFloat64(); s.at() < judgedUntil || s.pending > 0; s.step++ {
 		if tr.change != "" && s.at() == judgedFrom {
 			b.set(tr.change)
@@ -103,7 +110,7 @@ func (s *simulation) arrive(newcomers []*person) {
 	for i, p := range newcomers {
 		calls[i] = joinCall{ID: p.id, More: &p.extras, Claim: true}
 	}
-	views, err := runBatch[joinCall, view](ctx, s.Room, joinScript, calls)
+	views, err := runBatch[joinCall, view](ctx, s.Room, s.door, calls)
 	s.check(err)
 	for i, v := range views {
 		p := newcomers[i]

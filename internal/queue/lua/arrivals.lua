@@ -1,96 +1,175 @@
--- Forecasts the work that will arrive in each flow, from the last few periods of arrivals.
--- A join only counts itself; the tick works out the forecast, once a period.
+-- Forecasts the work that will arrive in each flow: a line through the last two minutes, and the
+-- rest of a burst that is under way. A join only counts itself; the line is fitted once a period.
 local room = require("room")
 
 local arrivals = {}
 local now, learnt = room.now, room.state.trends
 
-local PERIOD, PERIODS = 10000, 8
--- A period with this many times the usual arrivals is a burst, which is not expected to recur.
-local BURST = 2.5
--- Growth counts only as far as it stands out from chance, and is followed up to now but no further.
-local SIGNIFICANCE = 3
+-- So many periods are kept, and fewer than FEWEST tell nothing.
+local PERIOD, PERIODS, FEWEST = 2000, 60, 5
+-- A burst is so many times the usual work, and so many tickets more.
+local BURST, BURST_TICKETS = 1.5, 5
+-- A burst's pace is judged over the last MOMENT, and over no less than an INSTANT.
+local MOMENT, INSTANT = 800, 200
+-- A burst is taken to go on for LINGER. One that has lasted for LONGEST_BURST is the new rate.
+local LINGER, LONGEST_BURST = 3000, 20000
+-- Growth counts as far as its square passes so many times what chance gives. Flows mostly grow
+-- alike, so it takes more to show that one does not.
+local SHARED_PROOF, OWN_PROOF = 1.5, 3
+-- A rate seldom doubles sooner than DOUBLING, and growth is taken to level off after HORIZON.
+local DOUBLING, HORIZON = 100000, 24000
+-- The end of a line is less sure than its middle: chance gives it this many times the variance.
+local END_VARIANCE = 2
+-- Beyond chance, how far off these may be: the rate, growth that stops or goes on, and the rest of a burst.
+local RATE_DOUBT, MAY_STOP, MAY_GO_ON, BURST_DOUBT = 0.03, 0.5, 1.5, 1
+-- A flow's typical cost is learnt from about so many tickets.
+local COST_SAMPLES = 30
 
----@alias Period {at: number, length: number, count: number, squares: number, work: table<string, number>}
+---@class Flow
+---@field work number what has come in this period
+---@field lump number the cost of a typical ticket
+---@field at number when the last one came
+---@field surge number the work that had then come since the flow last kept to its rate
+---@field time number how long that took
+---@field rate? number the line as it stands
+---@field growth? number its slope
+---@field watched? number the time that it is judged by
 
----@type fun(): Period
-local function new_period()
-  return { at = now, length = 0, count = 0, squares = 0, work = {} }
+--- The line passes through `rate` at the age `centre`. Its growth, as a share of that rate, is `tilt` / `spread`,
+--- and chance gives `tilt` a variance of `spread`.
+---@alias Fit {rate: number, centre: number, watched: number, tilt: number, spread: number}
+
+---@type fun(flow: Flow, work: number, usual: number): boolean
+local function is_burst(flow, work, usual)
+  return work > BURST * usual + BURST_TICKETS * flow.lump
 end
 
----@type fun(flow: string, cost: number)
-function arrivals.note(flow, cost)
-  local period = learnt.period or new_period()
-  period.count, period.squares, period.work[flow] = period.count + 1, period.squares + cost ^ 2,
-    (period.work[flow] or 0) + cost
-  learnt.period = period
-end
-
----@type fun(periods: Period[]): Period[]
-local function without_bursts(periods)
-  local counts, usual = {}, {}
-  for i, period in ipairs(periods) do
-    counts[i] = period.count
-  end
-  table.sort(counts)
-  for _, period in ipairs(periods) do
-    usual[#usual + 1] = period.count <= BURST * (counts[math.ceil(#counts / 2)] + 4) and period or nil
-  end
-  return usual
-end
-
--- Fits a line to the periods. Lanes grow alike, so all arrivals together give the slope.
----@type fun(periods: Period[]): table?
-local function fit(periods)
-  local forecast, count, work, squares = { rates = {}, watched = 0, centre = 0 }, 0, 0, 0
-  for _, period in ipairs(periods) do
-    forecast.watched = forecast.watched + period.length
-    forecast.centre = forecast.centre + (period.at + period.length / 2) / #periods
-    count, squares = count + period.count, squares + period.squares
-  end
-  local tilt, spread = 0, 0
-  for _, period in ipairs(periods) do
-    local offset = period.at + period.length / 2 - forecast.centre
-    tilt, spread = tilt + offset * period.count * PERIOD / period.length, spread + offset ^ 2 * count / #periods
-    for flow, arrived in pairs(period.work) do
-      forecast.rates[flow], work = (forecast.rates[flow] or 0) + arrived / forecast.watched, work + arrived
+-- Fits a line to a flow's periods, newest first, and leaves their bursts out of it.
+---@type fun(flow: Flow, past: number[]): Fit
+local function fit(flow, past)
+  local sorted = { unpack(past) }
+  table.sort(sorted)
+  local usual = sorted[math.ceil(#past / 2)]
+  local calm, ages, squares, work, aged = 0, 0, 0, 0, 0
+  local burst, bursts, largest = 0, 0, 0
+  for i, arrived in ipairs(past) do
+    local age = (i - 0.5) * PERIOD
+    if not is_burst(flow, arrived, usual) then
+      calm, ages, squares = calm + 1, ages + age, squares + age ^ 2
+      work, aged, burst = work + arrived, aged + arrived * age, 0
+    elseif calm == 0 and i * PERIOD >= LONGEST_BURST then
+      for older = i + 1, #past do
+        past[older] = nil
+      end
+      return fit(flow, past)
+    else
+      burst, bursts = burst + arrived - usual, bursts + arrived - usual
+      largest = math.max(largest, burst)
     end
   end
-  if count == 0 then
-    return nil
-  end
-  forecast.lump = squares / work
-  forecast.growth = tilt ^ 2 > SIGNIFICANCE * spread and tilt / spread - SIGNIFICANCE / tilt or 0
-  return forecast
+  local centre, mean = ages / calm, work / calm
+  return {
+    -- One burst is no trend, but the others are part of the rate.
+    rate = (mean + (bursts - largest) / #past) / PERIOD, centre = centre, watched = calm * PERIOD,
+    tilt = (work * centre - aged) / flow.lump, spread = mean * (squares - ages * centre) / flow.lump,
+  }
 end
 
---- Ends the period if its time is up, and renews the forecast.
+-- A fit's growth, less what chance may have made of it.
+---@type fun(tilt: number, spread: number, proof: number): number
+local function proven_growth(tilt, spread, proof)
+  return tilt ^ 2 > proof * spread and (tilt - proof * spread / tilt) / (spread + DOUBLING ^ 2) or 0
+end
+
+-- A small flow's own slope is mostly chance, so each starts from the growth of all together.
+---@type fun(fits: table<Flow, Fit>)
+local function forecast(fits)
+  local tilt, spread = 0, 0
+  for _, line in pairs(fits) do
+    tilt, spread = tilt + line.tilt, spread + line.spread
+  end
+  local shared = proven_growth(tilt, spread, SHARED_PROOF)
+  for flow, line in pairs(fits) do
+    local growth = shared + proven_growth(line.tilt - shared * line.spread, line.spread, OWN_PROOF)
+    flow.rate, flow.growth = line.rate * math.max(0, 1 + growth * line.centre), line.rate * growth
+    flow.watched = line.watched
+  end
+end
+
+--- Ends the periods whose time is up, and renews the forecast.
 function arrivals.review()
-  local period = learnt.period
-  if not period or now < period.at + PERIOD then
+  local log = learnt.arrivals
+  if not log or now < log.at + PERIOD then
     return
   end
-  -- The past stays packed, since every script reads the state.
-  local past = learnt.periods and cmsgpack.unpack(learnt.periods) or {}
-  period.length, past[#past + 1] = now - period.at, period
-  if #past > PERIODS then
-    table.remove(past, 1)
+  local ended = math.floor((now - log.at) / PERIOD)
+  local pasts, fits = cmsgpack.unpack(log.pasts), {}
+  for name, flow in pairs(log.flows) do
+    local past = pasts[name] or {}
+    if now - flow.at > PERIODS * PERIOD then
+      log.flows[name], pasts[name] = nil, nil
+    else
+      for _ = 1, ended do
+        table.insert(past, 1, flow.work)
+        flow.work, past[PERIODS + 1] = 0, nil
+      end
+      pasts[name], fits[flow] = past, #past >= FEWEST and fit(flow, past) or nil
+    end
   end
-  learnt.forecast = #past > 1 and fit(without_bursts(past)) or nil
-  learnt.period, learnt.periods = new_period(), cmsgpack.pack(past)
+  forecast(fits)
+  -- The past stays packed, since every script reads the state.
+  log.at, log.pasts = log.at + ended * PERIOD, cmsgpack.pack(pasts)
+  learnt.arrivals = next(log.flows) and log or nil
 end
 
---- The work that will arrive in a flow each millisecond of a span, and the variance of its sum.
----@type fun(flow: string, span: number): number, number
-function arrivals.expect(flow, span)
-  local forecast = learnt.forecast
-  local rate = forecast and forecast.rates[flow]
-  if not rate then
+-- A flow's `surge` and `time` as of now. Both fade, so that the end of a burst shows as soon as its start.
+---@type fun(flow: Flow): number, number
+local function surge(flow)
+  local kept = math.exp(math.min(0, flow.at - now) / MOMENT)
+  local work, time = flow.surge * kept, flow.time * kept + MOMENT * (1 - kept)
+  if not flow.rate or work <= BURST * flow.rate * time then
     return 0, 0
   end
-  local change = math.max(-0.75, math.min(1, forecast.growth * (now - forecast.centre)))
-  local work = rate * (1 + change) * span
-  return rate * (1 + change), work * forecast.lump * (1 + span / forecast.watched) + (change * rate * span / 2) ^ 2
+  return work, time
+end
+
+--- Counts a newcomer to a flow.
+---@type fun(name: string, cost: number)
+function arrivals.note(name, cost)
+  arrivals.review()
+  local log = learnt.arrivals or { at = now, flows = {}, pasts = cmsgpack.pack({}) }
+  local flow = log.flows[name] or { work = 0, surge = 0, time = 0, at = now, lump = cost }
+  local work, time = surge(flow)
+  flow.work, flow.surge, flow.time, flow.at = flow.work + cost, work + cost, time, now
+  -- Weighted by cost, since it is the dear tickets that make work come unevenly.
+  flow.lump = flow.lump + (cost - flow.lump) * cost / (cost + COST_SAMPLES * flow.lump)
+  learnt.arrivals, log.flows[name] = log, flow
+end
+
+--- The work that will arrive in a flow over a span: so much each millisecond, and so much more from
+--- a burst. Then the standard deviations of their sum, below it and above it.
+---@type fun(name: string, span: number): number, number, number, number
+function arrivals.expect(name, span)
+  local flow = learnt.arrivals and learnt.arrivals.flows[name]
+  if not flow or not flow.rate then
+    return 0, 0, 0, 0
+  end
+  local growing = math.min(span, HORIZON)
+  local grown = flow.growth * growing * (span - growing / 2)
+  local work, burst = math.max(0, flow.rate * span + grown), 0
+  local lately, time = surge(flow)
+  time = math.max(time, INSTANT)
+  if is_burst(flow, lately, flow.rate * time) then
+    burst = (lately / time - flow.rate) * math.min(span, LINGER)
+  end
+  local chance = work * flow.lump * (1 + END_VARIANCE * span / flow.watched)
+  local variance = chance + (RATE_DOUBT * work) ^ 2 + (BURST_DOUBT * burst) ^ 2
+  local change = flow.growth * HORIZON * span
+  local less, more = MAY_STOP * change, MAY_GO_ON * change
+  if change < 0 then
+    less, more = more, less
+  end
+  return work / span, burst, math.sqrt(variance + less ^ 2), math.sqrt(variance + more ^ 2)
 end
 
 return arrivals

@@ -13,18 +13,22 @@ local now, settings, state = room.now, room.settings, room.state
 -- The range reaches this many standard deviations each way.
 local REACH = 1.8
 -- Beyond chance, how far off these may be: the drain, the length of a visit, the share who leave,
--- and the share of the silent who are found out in time.
-local DRAIN_DOUBT, VISIT_DOUBT, LEAVING_DOUBT, SILENT_DOUBT = 0.005, 0.015, 0.07, 0.15
+-- and the number of the silent who will be found out in time.
+local DRAIN_DOUBT, VISIT_DOUBT, LEAVING_DOUBT, SILENT_DOUBT = 0.005, 0.015, 0.03, 0.14
 
 -- How many of those ahead will take a turn, the variance of that, and the share of newcomers who will.
 -- Those who have left already are part of the share that leaves, and are not taken off twice.
 ---@type fun(present: number, places: number, wait: number): number, number, number
 local function staying(present, places, wait)
   local leaving, samples, silent = trends.leaving(wait)
+  if leaving == 0 and places == present then
+    return present, 0, 1
+  end
   local ahead = math.min(present, places * (1 - leaving))
   -- Gaps that the trend does not explain say that more may follow.
   local unsure = math.max(places * leaving, math.min(places - present, present))
-  local chance = unsure * (1 - leaving) * (0.5 + places / (samples + 100) / 2)
+  -- Chance decides who leaves, of whom about half have yet to, and it blurs the share that was learnt.
+  local chance = unsure * (1 - leaving) * (1 + places / samples) / 2
   return ahead, chance + (LEAVING_DOUBT * unsure) ^ 2 + (SILENT_DOUBT * silent * places) ^ 2, 1 - leaving
 end
 
@@ -67,9 +71,11 @@ function estimate.wait(t, position)
   end
   local variance = scatter * step ^ 2 + doubt * wait ^ 2 + pace.SLACK ^ 2
 
+  local below, above = 0, 0
   if (settings.lanes or settings.fair) and wait > 0 then
-    local longer, noise = flows.overtake(t, wait, stay * step / mean_cost)
-    wait, ahead, variance = longer, ahead + (longer - wait) / step, variance * (longer / wait) ^ 2 + noise
+    local longer
+    longer, below, above = flows.overtake(t, wait, stay * step / mean_cost, places * mean_cost)
+    wait, ahead, variance = longer, ahead + (longer - wait) / step, variance * (longer / wait) ^ 2
   end
   local for_quota = quota_wait(ahead, mean_cost)
   if for_quota > wait then
@@ -79,8 +85,8 @@ function estimate.wait(t, position)
     wait, reason = t.retry_at - now, "retry"
   end
   -- A wait can be far longer than was thought, but never shorter than nothing.
-  local stretch = 1 + REACH * math.sqrt(variance) / math.max(wait, 1)
-  return wait, wait / stretch, wait * stretch, reason
+  local low = wait / (1 + REACH * (variance + below) ^ 0.5 / math.max(wait, 1))
+  return wait, low, wait + REACH * (variance + above) ^ 0.5, reason
 end
 
 --- Whether stock will probably be gone before this position is reached.
