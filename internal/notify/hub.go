@@ -29,6 +29,8 @@ const (
 	// A change to a whole room is passed on to sweepSize watchers in each sweepPause.
 	sweepSize  = 100
 	sweepPause = 10 * time.Millisecond
+	// Watchers' routine reads fall on this beat, so that they share scripts.
+	readBeat = 20 * time.Millisecond
 )
 
 // ErrFull means that the process holds all the sockets that it may, or is stopping.
@@ -217,5 +219,6 @@ func (w *watcher) note(t *queue.Ticket) time.Duration {
 		return time.Second + rand.N(time.Second)
 	}
 	w.position.Store(int64(t.Position))
-	return max(t.PollAfter(), 10*time.Millisecond)
+	due := time.Now().Add(t.PollAfter()).Truncate(readBeat)
+	return max(time.Until(due), readBeat)
 }
