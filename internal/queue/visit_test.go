@@ -265,3 +265,11 @@ func TestASwampedWorkerLeavesCallbacksForTheNextTick(t *testing.T) {
 		t.Fatalf("the next tick got %+v", events)
 	}
 }
+
+func TestUntilAVisitHasEndedTheRangeAllowsForShortOnes(t *testing.T) {
+	b := newBench(t, "rate: 1/s, max_active: 2, session: 5m")
+	last := b.crowd(11, Join{})[10]
+	if *last.WaitSeconds < 600 || last.WaitRangeSeconds[0] != 10 {
+		t.Fatalf("told %v s, within %v", *last.WaitSeconds, last.WaitRangeSeconds)
+	}
+}

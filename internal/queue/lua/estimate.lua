@@ -54,13 +54,14 @@ function estimate.wait(t, position)
 
   -- `step` is the time from one turn to the next.
   local lateness = trends.lateness()
-  local step, slot_step, variety, visits = mean_cost / settings.rate / (1 - lateness), 0, 0, 1
+  local step, slot_step, variety, visits, settled = mean_cost / settings.rate / (1 - lateness), 0, 0, 1, 1
   if settings.max_active then
-    slot_step, variety, visits = trends.visit()
+    slot_step, variety, visits, settled = trends.visit()
     slot_step = slot_step / settings.max_active
   end
   local ahead, scatter, stay = staying(present, places, present * math.max(step, slot_step))
   local wait, doubt = math.max(held, pace.turn_wait(t.cost or 1)) + ahead * step, (DRAIN_DOUBT + lateness / 3) ^ 2
+  local uncapped = wait
   if settings.max_active then
     local exits = ahead + 1 + state.active - settings.max_active
     if exits > 0 and held + exits * slot_step > wait then
@@ -79,13 +80,15 @@ function estimate.wait(t, position)
   end
   local for_quota = quota_wait(ahead, mean_cost)
   if for_quota > wait then
-    wait, reason = for_quota, "quota"
+    wait, reason, settled = for_quota, "quota", 1
   end
   if t.retry_at and t.retry_at - now > wait then
-    wait, reason = t.retry_at - now, "retry"
+    wait, reason, settled = t.retry_at - now, "retry", 1
   end
   -- A wait can be far longer than was thought, but never shorter than nothing.
   local low = wait / (1 + REACH * (variance + below) ^ 0.5 / math.max(wait, 1))
+  -- While the length of a visit is still a guess, the cap may turn out to hold nobody up.
+  low = low - math.max(0, low - uncapped) * (1 - settled ^ 2)
   return wait, low, wait + REACH * (variance + above) ^ 0.5, reason
 end
 

@@ -121,20 +121,21 @@ function trends.exiting(length)
   visits.ended, visits.sum, visits.squares = visits.ended + 1, visits.sum + length, visits.squares + length ^ 2
 end
 
---- How long a slot is held, the variance of that over its square, and how many visits it is judged by.
---- Short visits end first, so the mean of those that have ended would be too low. This counts the
---- time of those still inside too, and what they are likely to have left.
----@type fun(): number, number, number
+--- How long a slot is held, the variance of that over its square, how many visits it is judged by, and how
+--- far it has settled from a guess (0) to a measure (1). Short visits end first, so the mean of those that
+--- have ended would be too low. This counts the time of those still inside too, and what they have left.
+---@type fun(): number, number, number, number
 function trends.visit()
   local visits, guess = visits_so_far(), settings.session or 1000
   if visits.sum == 0 then
-    return guess, 1, 1
+    return guess, 1, 1, 0
   end
   local open = visits.begun - visits.ended
   local settled = math.min(1, visits.ended / math.max(1, open))
   local left = settled * visits.squares / visits.sum / 2 + (1 - settled) * math.min(guess, visits.held / visits.ended)
   local variety = settled * (visits.squares * visits.ended / visits.sum ^ 2 - 1) + 1 - settled
-  return math.max(0, visits.held + open * left) / math.max(1, visits.begun), math.max(0, variety), visits.ended
+  return math.max(0, visits.held + open * left) / math.max(1, visits.begun), math.max(0, variety),
+    visits.ended, settled
 end
 
 return trends
