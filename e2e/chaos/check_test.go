@@ -78,7 +78,7 @@ func TestTheCheckerFindsEachBrokenPromise(t *testing.T) {
 			v.Tickets[5].Sights[2].Span = Span{2 * time.Second, 2 * time.Second}
 		}},
 
-		"a 404":            {4, func(_ *History, j, _ *Room) { j.Tickets[5].Vanished = true }},
+		"a 404":            {4, func(_ *History, j, _ *Room) { j.Tickets[5].Vanished = time.Second }},
 		"no final state":   {4, func(_ *History, _, v *Room) { v.Tickets[5].Sights = v.Tickets[5].Sights[:2] }},
 		"two final states": {4, func(_ *History, _, v *Room) { v.Tickets[5].Sights[1].State = client.Cancelled }},
 		"alive after its end": {4, func(_ *History, j, _ *Room) {

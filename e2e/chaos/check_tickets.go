@@ -63,8 +63,8 @@ func (c checker) ticketsByID() map[string]*Ticket {
 func (c checker) nothingLost() {
 	ends := map[client.State]int{}
 	for _, t := range c.Tickets {
-		if t.Vanished || !t.last().State.Final() {
-			c.broke(4, "%s is lost; it was last seen %s, at %v", t.ID, t.last().State, t.last().To)
+		if t.Vanished > 0 || !t.last().State.Final() {
+			c.broke(4, "%s is lost; it was last seen %s, at %v, and not found at %v", t.ID, t.last().State, t.last().To, t.Vanished)
 			continue
 		}
 		ends[t.last().State]++

@@ -70,7 +70,7 @@ func (c *crowd) visit(room *Room, n int64) {
 		time.Sleep(h.pause())
 		h.call(http.MethodDelete, h.latest.URL, "")
 	}
-	for c.ctx.Err() == nil && !t.Vanished && !h.latest.State.Final() {
+	for c.ctx.Err() == nil && t.Vanished == 0 && !h.latest.State.Final() {
 		switch {
 		case h.inside(room):
 			t.Visit.From = t.last().To
@@ -120,7 +120,7 @@ func (h *holder) call(method, path, body string, headers ...string) bool {
 			h.see(shown, asked)
 			return true
 		case reply.Status == http.StatusNotFound && method != http.MethodPost:
-			h.ticket.Vanished = true
+			h.ticket.Vanished = now()
 		default:
 			h.surprise(fmt.Sprintf("%s %s: %d %s", method, path, reply.Status, reply.Body))
 		}

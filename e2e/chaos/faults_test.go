@@ -224,7 +224,7 @@ func limitMemory(t *testing.T, server *storetest.Server, bytes string) {
 // The short run deals the faults out among the topologies. The long one gives each all of them,
 // round after round, until the three together have had 100,000 tickets and 200 faults.
 func TestThePromisesHoldUnderFaults(t *testing.T) {
-	t.Parallel()
+	share(t)
 	deck, tests := names(faults), map[string]func(*testing.T){}
 	shuffle(newDice(t.Name()), deck)
 	topologies := map[string]func(*testing.T) topology{"single": single, "sentinel": sentinel, "cluster": cluster}

@@ -49,8 +49,8 @@ type Ticket struct {
 	// Join runs from the first try to the acknowledgement, which is the first of Sights.
 	Join   Span
 	Sights []Sight
-	// Vanished says that admit answered 404 for it.
-	Vanished bool
+	// Vanished is when admit answered 404 for it, if it did.
+	Vanished time.Duration
 	// Visit is the time for which a visitor was certainly inside.
 	Visit         Span
 	WantsCallback bool

@@ -28,11 +28,21 @@ func scaled[T any](short, full T) T {
 	return short
 }
 
-// together runs subtests all at once. They mostly wait, so t.Parallel's one for each core is too few.
+// share lets a short test run beside others. A long one fills the machine, and would starve them.
+func share(t *testing.T) {
+	if !long {
+		t.Parallel()
+	}
+}
+
+// together runs short subtests all at once. They mostly wait, so t.Parallel's one for each core is too few.
 func together(t *testing.T, tests map[string]func(*testing.T)) {
 	var running sync.WaitGroup
-	for name, test := range tests {
-		running.Go(func() { t.Run(name, test) })
+	for _, name := range names(tests) {
+		running.Go(func() { t.Run(name, tests[name]) })
+		if long {
+			running.Wait()
+		}
 	}
 	running.Wait()
 }

@@ -82,7 +82,7 @@ func (s *scene) expectNoSpin(wait func()) {
 }
 
 func TestRecovery(t *testing.T) {
-	t.Parallel()
+	share(t)
 	together(t, map[string]func(*testing.T){
 		"dead_worker": deadWorker, "redis_returns": redisReturns, "out_of_memory": outOfMemory,
 		"dead_upstream": deadUpstream, "late_reply": lateReply,
