@@ -132,6 +132,19 @@ func TestRequestsHaveAByteBudgetAndGoWithTheirTickets(t *testing.T) {
 	}
 }
 
+// expectSweeps sweeps once for each count of tasks that should be left, and lets orphans come of age between.
+func (b *bench) expectSweeps(sweeper *Sweeper, left ...int) {
+	b.t.Helper()
+	for _, want := range left {
+		_, err := sweeper.Sweep(ctx)
+		b.check(err)
+		if got := b.storedRequests(); got != want {
+			b.t.Fatalf("%d tasks are left, want %d", got, want)
+		}
+		b.advance(orphanAge + time.Second)
+	}
+}
+
 func TestTheSweepDeletesOnlyOrphans(t *testing.T) {
 	b := newBench(t, "rate: 1/s, paused: true"+upstream)
 	for range 120 {
@@ -141,14 +154,7 @@ func TestTheSweepDeletesOnlyOrphans(t *testing.T) {
 	}
 	b.check(b.store.Client.ConfigSet(ctx, "maxmemory", "1").Err()) // it must give memory back when that counts most
 	sweeper := Sweeper{Room: b.Room}
-	for _, want := range []int{240, 120} {
-		_, err := sweeper.Sweep(ctx)
-		b.check(err)
-		if got := b.storedRequests(); got != want {
-			t.Fatalf("%d tasks are left, want %d", got, want)
-		}
-		b.advance(orphanAge + time.Second)
-	}
+	b.expectSweeps(&sweeper, 240, 120)
 }
 
 func TestARoomWithoutJobsCanBeSwept(t *testing.T) {
@@ -167,14 +173,7 @@ func TestARoomThatNoLongerTakesJobsIsStillSwept(t *testing.T) {
 	_, err = b.park(ctx, toRaw(uuid.New()), nil)
 	b.check(err)
 	b.set("rate: 1/s")
-	for _, want := range []int{1, 0} {
-		_, err := sweeper.Sweep(ctx)
-		b.check(err)
-		if got := b.storedRequests(); got != want {
-			t.Fatalf("%d tasks are left, want %d", got, want)
-		}
-		b.advance(orphanAge + time.Second)
-	}
+	b.expectSweeps(&sweeper, 1, 0)
 }
 
 func TestAServerHoldsNoSubscription(t *testing.T) {

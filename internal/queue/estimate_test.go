@@ -169,9 +169,7 @@ return { note = note, expect = expect }
 // With -seeds, this prints the second table of docs/estimate.md: how much of a slow lane's error is left
 // when the forecast is given what no room can know. Where an oracle must guess, it has the best guess of those tried.
 func TestEstimateWithAnOracle(t *testing.T) {
-	if *seeds == 0 {
-		t.Skip("this measures, and needs -seeds")
-	}
+	t.Parallel()
 	const known, counted = "0.75", "(learnt.fast or 0) / (learnt.count or 1)"
 	for _, c := range []struct{ shape, name, lasts, share string }{
 		{"ramp", "knows the end", "math.max(0, 150 - second)", known},
@@ -181,12 +179,22 @@ func TestEstimateWithAnOracle(t *testing.T) {
 		{"stampede", "guesses the end", "3.3", known},
 		{"stampede", "guesses the end and counts the share", "3.3", counted},
 	} {
+		knows := c.name == "knows the end"
+		if *seeds == 0 && (!knows || c.shape != "stampede") {
+			continue
+		}
 		t.Run(c.shape+"/"+c.name, func(t *testing.T) {
 			start := newBench(t, laned).start.UnixMilli()
 			source := fstest.MapFS{"lua/arrivals.lua": {Data: fmt.Appendf(nil, oracle, start, c.shape, c.lasts, c.share)}}
 			tr := slowLane
 			tr.door.Script = store.NewScript("join", source, lua, bucket.Lua)
-			fmt.Printf("| %s | %s | %.1f%% |\n", c.shape, c.name, 100*measure(t, tr, shapes[c.shape]).Error)
+			got := measure(t, tr, shapes[c.shape])
+			if *seeds > 0 {
+				fmt.Printf("| %s | %s | %.1f%% |\n", c.shape, c.name, 100*got.Error)
+			}
+			if got.Count < 100 || knows && got.Error > 0.15 {
+				t.Errorf("got %+v; given the true arrivals, the rest of the estimate must meet the goal", got)
+			}
 		})
 	}
 }
