@@ -40,6 +40,9 @@ const (
 	ReasonQuota        Reason = "quota"         // the wait includes the time until a quota renews
 	ReasonStorage      Reason = "storage"       // the wait includes the time until old results are forgotten
 	ReasonRetry        Reason = "retry"         // the job has stepped aside until its next attempt
+	ReasonScheduled    Reason = "scheduled"     // the job waits aside until its not_before
+	ReasonPerSubject   Reason = "per_subject"   // the subject's own rate or cap sets the wait
+	ReasonDeadline     Reason = "deadline"      // the job's deadline passed before it was sent
 	ReasonAbsent       Reason = "absent"        // the visitor has gone silent
 	ReasonChallenge    Reason = "challenge"     // the place counts once its challenge is answered
 	ReasonBlocked      Reason = "blocked"       // the place is set aside, since the operator has blocked its address
@@ -126,6 +129,11 @@ type Join struct {
 	Cost        *int     `json:"cost,omitempty"`
 	CallbackURL string   `json:"callback_url,omitempty"`
 	Request     *Request `json:"request,omitempty"`
+	// SpendCost is what a job is charged to its room's spend, where that is not Cost.
+	SpendCost *int `json:"spend_cost,omitempty"`
+	// A job waits aside until NotBefore, and expires unsent after Deadline.
+	NotBefore time.Time `json:"not_before,omitzero"`
+	Deadline  time.Time `json:"deadline,omitzero"`
 }
 
 // Request is what a job sends to its room's upstream.

@@ -24,6 +24,10 @@ type Config struct {
 	Alerts Alerts `json:"alerts,omitzero"`
 	// Prometheus is the server that answers the queries of adaptive rates.
 	Prometheus *Prometheus `json:"prometheus,omitempty"`
+	// APIKeys are the keys of single teams, by name.
+	APIKeys map[string]*APIKey `json:"api_keys,omitempty"`
+	// Operators are the people who may use the admin listener, by name.
+	Operators map[string]*Operator `json:"operators,omitempty"`
 	// TrustedProxies are the peers whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix `json:"trusted_proxies,omitempty"`
 	// AllowedOrigins are the sites whose pages may call the API and open its sockets.
@@ -79,6 +83,8 @@ func (cfg *Config) check(c checker) {
 		cfg.Gate.check(c.at("gate"), cfg)
 	}
 	cfg.Alerts.check(c.at("alerts"))
+	cfg.checkAPIKeys(c.at("api_keys"))
+	cfg.checkOperators(c.at("operators"))
 	for i := range cfg.AllowedOrigins {
 		checkOrigin(c.at("allowed_origins").index(i), &cfg.AllowedOrigins[i])
 	}

@@ -67,7 +67,7 @@ func TestRoomDefaults(t *testing.T) {
 		"stock: 0":        `"session":"5m","max_visit":"2h",` + turns + `,"stock":0` + fairness,
 		"lanes: {vip: 3}": `"lanes":{"default":1,"vip":3},"session":"5m","max_visit":"2h",` + turns + fairness,
 		"upstream: {url: 'HTTP://Shop.example/Base'}": `"upstream":{"url":"http://shop.example/Base","timeout":"30s","attempts":5,` +
-			`"max_result":"1MiB"},"max_bytes":"1GiB"}`,
+			`"max_result":"1MiB"},"max_bytes":"1GiB","keep_failed":"7d"}`,
 	} {
 		if got := asJSON(t, parse(t, "rooms: {r: {rate: 1/s, "+settings+"}}").Rooms["r"]); got != common+want {
 			t.Errorf("%s:\n got %s\nwant %s", settings, got, common+want)

@@ -45,6 +45,10 @@ type Room struct {
 	Spend string `json:"spend,omitempty"`
 	// MaxBytes caps the stored requests and results of a job room.
 	MaxBytes Size `json:"max_bytes,omitempty"`
+	// PerSubject gives each subject a pace of its own, under the room's. Subjects then take turns.
+	PerSubject *PerSubject `json:"per_subject,omitempty"`
+	// KeepFailed is how long a job that failed or expired is kept with its request, to be run again; or off.
+	KeepFailed Retention `json:"keep_failed,omitempty"`
 
 	// Session is the idle time after which a visitor's slot is freed.
 	Session Duration `json:"session,omitempty"`
@@ -84,25 +88,6 @@ type Room struct {
 
 	// Adaptive lets admit move the rate by itself, between a minimum and Rate.
 	Adaptive *Adaptive `json:"adaptive,omitempty"`
-}
-
-// Upstream is the service behind a job room.
-type Upstream struct {
-	// URL is the base that a job's path is added to.
-	URL string `json:"url"`
-	// Timeout bounds one attempt, the reading of its answer included. For a request that the gate proxies, it
-	// bounds the wait for the answer, and then each silence in it.
-	Timeout Duration `json:"timeout,omitempty"`
-	// Attempts is how often a job may be tried.
-	Attempts int `json:"attempts,omitempty"`
-	// Idempotent says that the upstream honours Idempotency-Key, so any failure may be retried.
-	Idempotent bool `json:"idempotent,omitempty"`
-	// RetryOn lists more statuses that mean a request was not carried out, and so may be sent again.
-	RetryOn []int `json:"retry_on,omitempty"`
-	// KeepHost sends the Host that a caller at the gate asked for, in place of the upstream's own.
-	KeepHost bool `json:"keep_host,omitempty"`
-	// MaxResult caps the body that is kept of an answer.
-	MaxResult Size `json:"max_result,omitempty"`
 }
 
 // HoldsJobs tells a job room from a visitor room.

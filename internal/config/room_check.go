@@ -86,27 +86,15 @@ func (r *Room) checkJobs(c checker, limits map[string]*Limit) {
 		"places_per_address", "networks_per_visit", "visits_per_account", "challenge", "blocked")
 	checkCharge(c.at("spend"), r.Spend, limits, "subject", "room")
 	positive(c.at("max_bytes"), &r.MaxBytes, 1<<30)
-	r.Upstream.check(c.at("upstream"))
-}
-
-func (u *Upstream) check(c checker) {
-	if at := c.at("url"); at.require("say where jobs go, such as url: http://127.0.0.1:9000") {
-		switch base := at.webURL(u.URL); {
-		case base == nil:
-		case base.User != nil || strings.ContainsAny(u.URL, "?#"):
-			at.fail("holds a login, a query or a fragment; keep the host and the path, and send the rest with each job")
-		default:
-			base.Host = strings.ToLower(base.Host)
-			u.URL = base.String()
-		}
+	if !c.at("keep_failed").given() {
+		r.KeepFailed = defaultKeepFailed
 	}
-	positive(c.at("timeout"), &u.Timeout, Duration(30*time.Second))
-	positive(c.at("attempts"), &u.Attempts, 5)
-	positive(c.at("max_result"), &u.MaxResult, 1<<20)
-	for i, status := range u.RetryOn {
-		if status < 400 || status > 599 {
-			c.at("retry_on").index(i).fail("is not the status of an error; write one from 400 to 599, such as 503")
-		}
+	if r.PerSubject != nil {
+		r.PerSubject.check(c.at("per_subject"))
+	}
+	r.Upstream.check(c.at("upstream"))
+	if r.Spend == "" && c.at("spend").ok() {
+		c.at("upstream").forbid("settles what spend was charged, and the room has no spend; add one, or remove it", "usage")
 	}
 }
 
@@ -139,7 +127,8 @@ func (r *Room) checkFairness(c checker) {
 }
 
 func (r *Room) checkVisitors(c checker) {
-	c.forbid("is for jobs, and a room with no upstream holds visitors; remove it, or add an upstream", "spend", "max_bytes")
+	c.forbid("is for jobs, and a room with no upstream holds visitors; remove it, or add an upstream",
+		"spend", "max_bytes", "per_subject", "keep_failed")
 	positive(c.at("session"), &r.Session, Duration(5*time.Minute))
 	positive(c.at("max_visit"), &r.MaxVisit, max(Duration(2*time.Hour), r.Session))
 	positive(c.at("absent_after"), &r.AbsentAfter, Duration(time.Minute))

@@ -35,6 +35,8 @@ func textSchema(t reflect.Type) *jsonschema.Schema {
 		return text(`^[0-9.]+ *(/|per) *[0-9A-Za-z]`, "20/s", "300/m", "10/30s")
 	case reflect.TypeFor[Duration]():
 		return text(`^([0-9.]+ *[A-Za-z]+ *)+$`, "30s", "5m", "7d")
+	case reflect.TypeFor[Retention]():
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Const: false}, text(`^(off|([0-9.]+ *[A-Za-z]+ *)+)$`, "7d", "off")}}
 	case reflect.TypeFor[Size]():
 		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "integer"}, text(`^[0-9.]+ *[A-Za-z]*$`, "64KiB", "1GB")}}
 	case reflect.TypeFor[netip.Prefix]():

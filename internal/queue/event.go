@@ -21,6 +21,8 @@ type Event struct {
 	State    client.State
 	Room     *Room
 	TicketID uuid.UUID
+	// Trace is the traceparent of the ticket's join, if it had one.
+	Trace string
 
 	view view
 }

@@ -12,12 +12,17 @@ type Stats struct {
 	// Waiting includes those who are Away: absent visitors, and jobs between attempts.
 	Waiting int `msgpack:"waiting"`
 	Away    int `msgpack:"away"`
-	// Backlogged counts those of the others whose subject has a hold or an open breaker, or is catching up after one.
+	// Backlogged counts those of the others that wait for their subject: for its pace, its quota, its hold or its breaker.
 	Backlogged int `msgpack:"backlogged"`
+	// Kept counts the jobs that can be run again, and KeptBytes is their size.
+	Kept      int   `msgpack:"kept"`
+	KeptBytes int64 `msgpack:"kept_bytes"`
 	// Uncounted are the places that are set aside, which Waiting leaves out.
 	Uncounted struct {
 		Blocked  int `msgpack:"blocked"`
 		Unproven int `msgpack:"unproven"`
+		// Scheduled jobs wait for their not_before.
+		Scheduled int `msgpack:"scheduled"`
 	} `msgpack:"uncounted"`
 	// Addresses are those that hold the most places and visits, the most first.
 	Addresses []AddressCount `msgpack:"addresses"`
@@ -78,6 +83,12 @@ type Totals struct {
 	Calls         int64   `msgpack:"calls"`
 	Errors        int64   `msgpack:"errors"`
 	LatencyMillis float64 `msgpack:"latency"`
+	// These count the answers to jobs by their class, and Denied those that were 401 or 403.
+	Answers2xx int64 `msgpack:"answers_2xx"`
+	Answers3xx int64 `msgpack:"answers_3xx"`
+	Answers4xx int64 `msgpack:"answers_4xx"`
+	Answers5xx int64 `msgpack:"answers_5xx"`
+	Denied     int64 `msgpack:"denied"`
 	// Trips counts the openings of the circuit breaker.
 	Trips int64 `msgpack:"trips"`
 }

@@ -18,6 +18,7 @@ import (
 // Limits on what a join may carry.
 const (
 	MaxCost          = 1_000_000
+	MaxSpendCost     = 1_000_000_000
 	MaxSubjectLength = 256
 )
 
@@ -44,6 +45,12 @@ type Join struct {
 	Lane        string
 	Cost        int
 	CallbackURL string
+	// SpendCost is what a job is charged to the room's spend. Zero means Cost.
+	SpendCost int
+	// A stored job waits aside until NotBefore, and expires unsent after Deadline. Either may be zero.
+	NotBefore, Deadline time.Time
+	// Trace is the join's traceparent, for its callbacks.
+	Trace string
 	// From is where a visitor joins from. It is zero for a caller with an API key.
 	From Address
 	// Holder makes Subject an access code's, and names the one browser that may use it.
