@@ -50,9 +50,9 @@ func (p *process) connect(ctx context.Context, url string) (err error) {
 	if p.catalog, err = catalog.Open(ctx, p.store); err != nil {
 		return err
 	}
-	p.queue = queue.New(p.store, p.catalog, p.log)
 	p.limiter = bucket.New(p.store, p.catalog, p.log)
-	p.dispatcher = dispatch.New(p.limiter, p.catalog, p.log)
+	p.queue = queue.New(p.store, p.catalog, p.limiter, p.log)
+	p.dispatcher = dispatch.New(p.log)
 	p.callbacks = callback.NewSender(p.store, p.queue, p.signer, p.log)
 	p.callbackStats = p.callbacks.Stats
 	p.start(shared, p.catalog.Run)

@@ -16,9 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"admit/client"
-	"admit/internal/bucket"
 	"admit/internal/budget"
-	"admit/internal/catalog"
 	"admit/internal/httpx"
 	"admit/internal/queue"
 )
@@ -33,8 +31,6 @@ const (
 
 // Dispatcher sends jobs to their upstreams. It is safe for concurrent use.
 type Dispatcher struct {
-	limiter   *bucket.Limiter
-	catalog   *catalog.Catalog
 	log       *slog.Logger
 	transport *http.Transport
 	// shortageLog keeps a shortage from logging once for each job.
@@ -42,12 +38,12 @@ type Dispatcher struct {
 }
 
 // New returns a Dispatcher.
-func New(limiter *bucket.Limiter, cat *catalog.Catalog, log *slog.Logger) *Dispatcher {
+func New(log *slog.Logger) *Dispatcher {
 	transport := httpx.NewTransport()
 	transport.MaxIdleConnsPerHost, transport.MaxResponseHeaderBytes = 1024, 64<<10
 	// Below any common server's keep-alive time: a POST that meets a closing connection cannot be repeated.
 	transport.IdleConnTimeout = time.Second
-	return &Dispatcher{limiter, cat, log, transport, rate.Sometimes{Interval: 5 * time.Second}}
+	return &Dispatcher{log, transport, rate.Sometimes{Interval: 5 * time.Second}}
 }
 
 // Stored makes an attempt at a stored job, and keeps the answer with its ticket. If Redis is away, it
@@ -119,7 +115,7 @@ func (d *Dispatcher) attempt(a *queue.Attempt, m message) (queue.Outcome, *Excha
 	if err != nil {
 		return queue.Outcome{Error: "the request cannot be sent"}, nil
 	}
-	if refusal, paid := d.charge(a); !paid {
+	if refusal, paid := a.Charge(); !paid {
 		return refusal, nil
 	}
 	if !a.AwaitSend() {

@@ -20,7 +20,7 @@ func BenchmarkKnownPass(b *testing.B) {
 	cfg := must(config.Parse("admit.yaml", []byte(strings.ReplaceAll(sale("session: 1h"), "origin: ORIGIN", ""))))
 	cat := must(catalog.Open(b.Context(), st))
 	check(cat.Publish(b.Context(), cfg))
-	g := must(gate.New(cfg, gate.Options{Queue: queue.New(st, cat, log), Catalog: cat, Log: log}))
+	g := must(gate.New(cfg, gate.Options{Queue: queue.New(st, cat, nil, log), Catalog: cat, Log: log}))
 	ask := func(cookie string) (*httptest.ResponseRecorder, *http.Request) {
 		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/_admit/auth", nil)
 		r.Header.Set("X-Forwarded-Uri", "/page/")

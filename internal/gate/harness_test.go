@@ -125,12 +125,13 @@ func (s *site) parse(yaml string) *config.Config {
 func (s *site) addNode() *node {
 	st, log := s.redis.Open(s.t), slog.New(slog.DiscardHandler)
 	n := &node{catalog: must(catalog.Open(s.t.Context(), st))}
-	n.queue = queue.New(st, n.catalog, log)
-	limiter, hub := bucket.New(st, n.catalog, log, bucket.WithPatience(patience)), notify.NewHub(n.queue, log)
+	limiter := bucket.New(st, n.catalog, log, bucket.WithPatience(patience))
+	n.queue = queue.New(st, n.catalog, limiter, log)
+	hub := notify.NewHub(n.queue, log)
 	n.hub = hub
 	hub.Configure(s.cfg)
 	check(n.catalog.Publish(s.t.Context(), s.cfg))
-	dispatcher := dispatch.New(limiter, n.catalog, log)
+	dispatcher := dispatch.New(log)
 	n.gate = must(gate.New(s.cfg, gate.Options{Dispatcher: dispatcher, Queue: n.queue, Catalog: n.catalog, Limiter: limiter, Hub: hub, Log: slog.New(slog.NewTextHandler(&s.log, nil))}))
 	drain := worker.New(worker.Options{Queue: n.queue, Catalog: n.catalog, Dispatcher: dispatcher, Log: log})
 	var loops sync.WaitGroup

@@ -31,11 +31,12 @@ func must[T any](value T, err error) T {
 func newSource(t *testing.T, st *store.Store, text string) Source {
 	t.Helper()
 	cat := must(catalog.Open(t.Context(), st))
-	q := queue.New(st, cat, quiet)
+	limiter := bucket.New(st, cat, quiet, bucket.WithPatience(time.Minute))
+	q := queue.New(st, cat, limiter, quiet)
 	if err := cat.Publish(t.Context(), must(config.Parse("admit.yaml", []byte(text)))); err != nil {
 		t.Fatal(err)
 	}
-	return Source{st, cat, q, bucket.New(st, cat, quiet, bucket.WithPatience(time.Minute)), callback.NewSender(st, q, nil, quiet)}
+	return Source{st, cat, q, limiter, callback.NewSender(st, q, nil, quiet)}
 }
 
 func join(t *testing.T, src Source, room string, count int) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"admit/client"
+	"admit/internal/bucket"
 	"admit/internal/catalog"
 	"admit/internal/config"
 	"admit/internal/store"
@@ -45,7 +46,8 @@ func benchOn(t fataler, st *store.Store, settings string) *bench {
 	var err error
 	b.catalog, err = catalog.Open(ctx, st)
 	b.check(err)
-	q := New(st, b.catalog, slog.New(slog.DiscardHandler))
+	log := slog.New(slog.DiscardHandler)
+	q := New(st, b.catalog, bucket.New(st, b.catalog, log, bucket.WithClock(b.now), bucket.WithPatience(time.Minute)), log)
 	q.testClock = b.now
 	b.set(settings)
 	b.Room, err = q.Room("r")

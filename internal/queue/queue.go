@@ -20,6 +20,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"admit/internal/bucket"
 	"admit/internal/catalog"
 	"admit/internal/store"
 	"admit/internal/tasks"
@@ -35,9 +36,10 @@ var (
 
 // Queue is the set of rooms in the catalog. It is safe for concurrent use.
 type Queue struct {
-	store *store.Store
-	tasks *tasks.Client
-	log   *slog.Logger
+	store   *store.Store
+	tasks   *tasks.Client
+	limiter *bucket.Limiter
+	log     *slog.Logger
 	// node names this process to the rooms in which it holds requests.
 	node string
 
@@ -66,9 +68,9 @@ func newKeyring(secret []byte) *keyring {
 // One read of the system's randomness then serves 16 ticket ids.
 func init() { uuid.EnableRandPool() }
 
-// New returns the rooms of a catalog, and follows its changes.
-func New(st *store.Store, cat *catalog.Catalog, log *slog.Logger) *Queue {
-	q := &Queue{store: st, tasks: tasks.New(st, log), log: log, node: newNonce()}
+// New returns the rooms of a catalog, and follows its changes. Only rooms with a spend use the limiter.
+func New(st *store.Store, cat *catalog.Catalog, limiter *bucket.Limiter, log *slog.Logger) *Queue {
+	q := &Queue{store: st, tasks: tasks.New(st, log), limiter: limiter, log: log, node: newNonce()}
 	q.places.seed = maphash.MakeSeed()
 	q.rooms.Store(&map[string]*Room{})
 	cat.OnChange(q.follow)

@@ -18,7 +18,9 @@ type generation struct {
 	// lanes has "" for the default lane, and then the others' names.
 	lanes []string
 	// blocked follows from settings and guard, which is nil if there is none.
-	guard   *config.Limit
+	guard *config.Limit
+	// spend is the limit that jobs are charged to, or nil.
+	spend   *config.Limit
 	blocked blocklist
 	codes   bool
 }
@@ -29,8 +31,10 @@ func (r *Room) configure(snapshot *catalog.Snapshot) {
 	if !g.settings.HoldsJobs() {
 		g.guard = snapshot.BaseLimits[g.settings.Guard]
 	}
+	g.spend = snapshot.BaseLimits[g.settings.Spend]
 	if now := r.current.Load(); now != nil &&
-		now.settings == g.settings && now.guard == g.guard && now.epoch == g.epoch && now.retired == g.retired && now.codes == g.codes {
+		now.settings == g.settings && now.guard == g.guard && now.spend == g.spend &&
+		now.epoch == g.epoch && now.retired == g.retired && now.codes == g.codes {
 		return
 	}
 	g.lanes, g.blocked = append([]string{""}, slices.Sorted(maps.Keys(g.settings.Lanes))...), newBlocklist(g.settings, g.guard)

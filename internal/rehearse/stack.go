@@ -96,7 +96,7 @@ func (s *stack) lookOn(ctx context.Context, url, room string) (err error) {
 	if err != nil {
 		return err
 	}
-	s.queue = queue.New(s.store, settings, slog.Default())
+	s.queue = queue.New(s.store, settings, nil, slog.Default())
 	s.run(settings.Run)
 	s.room, err = s.queue.Room(room)
 	return err

@@ -36,7 +36,7 @@ func newFixture(t *testing.T) *fixture {
 	st := f.redis.Open(t)
 	cat := must(catalog.Open(t.Context(), st))
 	check(cat.Publish(t.Context(), must(config.Parse("admit.yaml", []byte(settings)))))
-	q := queue.New(st, cat, slog.New(slog.DiscardHandler))
+	q := queue.New(st, cat, nil, slog.New(slog.DiscardHandler))
 	f.Cache = New(Options{
 		Room:  must(q.Room("sale")),
 		Grace: func() time.Duration { return grace }, Down: func() bool { return f.isDown },

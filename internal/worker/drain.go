@@ -102,7 +102,7 @@ func (d *drain) run() error {
 // tick returns how long to sleep.
 func (d *drain) tick() (time.Duration, error) {
 	if time.Since(d.quotaAt) > time.Second {
-		d.quota, d.quotaAt = d.worker.Dispatcher.Quota(d.ctx, d.room), time.Now()
+		d.quota, d.quotaAt = d.room.Quota(d.ctx), time.Now()
 	}
 	// Turns that have been given must reach asynq, even if the worker is stopping.
 	round, err := d.room.Tick(context.WithoutCancel(d.ctx), queue.Readiness{

@@ -69,14 +69,14 @@ func Start(t *testing.T, configText string, tune ...func(*Stack)) *Stack {
 	s.Store = s.Redis.Open(t)
 	s.Catalog = must(catalog.Open(t.Context(), s.Store))
 	must(0, s.Catalog.Publish(t.Context(), cfg))
-	s.Queue = queue.New(s.Store, s.Catalog, log)
+	limiter := bucket.New(s.Store, s.Catalog, log, bucket.WithPatience(patience))
+	s.Queue = queue.New(s.Store, s.Catalog, limiter, log)
 	s.Hub = notify.NewHub(s.Queue, log)
 	s.Callbacks = callback.NewSender(s.Store, s.Queue, must(callback.NewSigner(Secret)), log)
-	limiter := bucket.New(s.Store, s.Catalog, log, bucket.WithPatience(patience))
 	server := api.New(api.Options{Queue: s.Queue, Limiter: limiter, Hub: s.Hub, Key: Key, Log: log})
 	drain := worker.New(worker.Options{
 		Queue: s.Queue, Catalog: s.Catalog, Relay: s.Callbacks.Enqueue, Log: log,
-		Dispatcher: dispatch.New(limiter, s.Catalog, log),
+		Dispatcher: dispatch.New(log),
 	})
 	server.Configure(cfg)
 	s.Hub.Configure(cfg)
