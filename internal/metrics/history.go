@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -85,14 +86,15 @@ func (h *History) Minutes(ctx context.Context, subject Subject, from, to time.Ti
 	_, key := subject.keys()
 	readings, err := h.load(ctx, key, from, to)
 	samples := []Sample{}
-	var sum Span
+	var sum stretch
 	for at, part := range stretches(readings, from, time.Minute) {
 		minute := at.Truncate(time.Minute)
 		if n := len(samples); n > 0 && samples[n-1].Time.Equal(minute) {
 			samples = samples[:n-1]
-			part.Add(sum)
+			part.Add(sum.Span)
+			part.peak = part.peak.with(sum.peak)
 		}
-		sum = part.Span
+		sum = part
 		samples = append(samples, newSample(minute, part))
 	}
 	for len(samples) > 0 && samples[0].idle {
@@ -150,7 +152,13 @@ func (h *History) lookBack(ctx context.Context, s *Status) error {
 func unpack(packed []string) ([]reading, error) {
 	readings := make([]reading, len(packed))
 	for i := range packed {
-		if err := msgpack.Unmarshal([]byte(packed[i]), &readings[i]); err != nil {
+		r, rest := &readings[i], strings.NewReader(packed[i])
+		decoder := msgpack.NewDecoder(rest)
+		err := decoder.Decode(r)
+		if err == nil && rest.Len() > 0 {
+			err = decoder.DecodeMulti(&r.replaced.waiting, &r.replaced.active)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("read the history: %w", err)
 		}
 	}

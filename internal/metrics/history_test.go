@@ -3,6 +3,7 @@ package metrics
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -53,6 +54,25 @@ func TestMinutes(t *testing.T) {
 		if got := strings.Join(rows, ", "); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
+	}
+}
+
+func TestAMinuteKeepsItsPeaks(t *testing.T) {
+	t.Parallel()
+	h := NewHistory(storetest.New(t))
+	for _, level := range []struct{ second, waiting, active int }{
+		{0, 0, 0}, {10, 500, 20}, {20, 300, 38}, {30, 7, 5}, {40, 2, 1}, {125, 2, 1}, {126, 0, 3}, {127, 0, 0},
+	} {
+		r := at(time.Duration(level.second)*time.Second, level.waiting, 0)
+		r.Active = level.active
+		record(t, h, sale, r)
+	}
+	var got [][3]int
+	for _, row := range must(h.Minutes(t.Context(), sale, ten, ten.Add(time.Hour))) {
+		got = append(got, [3]int{row.PeakWaiting, row.PeakActive, row.Active})
+	}
+	if want := [][3]int{{500, 38, 1}, {2, 1, 1}, {2, 3, 0}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

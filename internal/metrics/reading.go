@@ -79,13 +79,24 @@ func (c *Counts) Arrivals() float64 { return c[Joined] + c[Allowed] + c[Refused]
 // reading is a subject at one moment, as the history stores it.
 type reading struct {
 	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // msgpack reads the tag
-	Epoch    int64    // first, for lua/record.lua
+	Epoch    int64    // lua/record.lua reads these by position
 	Millis   int64
 	Waiting  int
 	Active   int
 	Rate     float64
 	Totals   Counts
+	// replaced is the peak of the readings that this one has replaced in the history by the minute.
+	replaced peak
 }
+
+// peak is the most that were seen waiting, and the most inside.
+type peak struct{ waiting, active int }
+
+func (p peak) with(other peak) peak {
+	return peak{max(p.waiting, other.waiting), max(p.active, other.active)}
+}
+
+func (r *reading) level() peak { return peak{r.Waiting, r.Active} }
 
 func (r *reading) time() time.Time { return time.UnixMilli(r.Millis) }
 

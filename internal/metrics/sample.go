@@ -14,6 +14,9 @@ type Sample struct {
 	Waiting int     `json:"waiting"`
 	Active  int     `json:"active"`
 	Rate    float64 `json:"rate"`
+	// PeakWaiting and PeakActive are the most that were seen in it, at one look a second.
+	PeakWaiting int `json:"peak_waiting"`
+	PeakActive  int `json:"peak_active"`
 
 	// Refused counts a room's joins or a limit's calls. Allowed is a limit's, and the rest are a room's.
 	Allowed   int64 `json:"allowed"`
@@ -38,7 +41,8 @@ type Sample struct {
 // stretch is the time between two readings.
 type stretch struct {
 	Span
-	end *reading
+	end  *reading
+	peak peak
 }
 
 func newSample(at time.Time, s stretch) Sample {
@@ -51,11 +55,12 @@ func newSample(at time.Time, s stretch) Sample {
 	}
 	return Sample{
 		Time: at.UTC(), Seconds: s.Seconds, Waiting: s.end.Waiting, Active: s.end.Active, Rate: s.end.Rate,
+		PeakWaiting: s.peak.waiting, PeakActive: s.peak.active,
 		Allowed: count(Allowed), Refused: count(Refused), Joined: count(Joined), Admitted: count(Admitted),
 		Done: count(Done), Failed: count(Failed), Cancelled: count(Cancelled), Expired: count(Expired),
 		Calls: count(Calls), Errors: count(Errors), LatencySeconds: mean(LatencySeconds, Calls),
 		PromisedSeconds: mean(PromisedSeconds, Promises), WaitedSeconds: mean(WaitedSeconds, Promises),
-		idle: s.end.empty() && s.Counts == Counts{},
+		idle: s.peak == peak{} && s.Counts == Counts{},
 	}
 }
 
@@ -73,14 +78,14 @@ func stretches(readings []reading, from time.Time, step time.Duration) iter.Seq2
 					if !end.Before(later.time()) {
 						break
 					}
-					if !yield(end, stretch{Span{Seconds: end.Sub(at).Seconds()}, earlier}) {
+					if !yield(end, stretch{Span{Seconds: end.Sub(at).Seconds()}, earlier, earlier.level()}) {
 						return
 					}
 					at = end
 				}
 				span = Span{Seconds: later.time().Sub(at).Seconds()}
 			}
-			if !later.time().Before(from) && !yield(later.time(), stretch{span, later}) {
+			if !later.time().Before(from) && !yield(later.time(), stretch{span, later, later.level().with(later.replaced)}) {
 				return
 			}
 		}
