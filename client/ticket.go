@@ -19,7 +19,8 @@ const (
 	Expired   State = "expired"
 )
 
-// Final reports whether a ticket in this state will never change state again.
+// Final reports whether a ticket in this state has ended. Only an operator can undo that, by running
+// a failed or expired job again.
 func (s State) Final() bool {
 	return s == Done || s == Failed || s == Cancelled || s == Expired
 }
@@ -94,7 +95,8 @@ type Challenge struct {
 	ScriptURL string `json:"script_url,omitempty"`
 }
 
-// Result is the upstream's answer to a job. A failed job has one if its answer broke off.
+// Result is the upstream's answer to a job. A failed job has one if its status is in the room's
+// upstream.fail_on, or if the answer broke off.
 type Result struct {
 	Status  int               `json:"status"`
 	Headers map[string]string `json:"headers"`

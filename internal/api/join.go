@@ -103,9 +103,15 @@ func readJoin(w http.ResponseWriter, r *http.Request, room *queue.Room, join *qu
 
 func fillJoin(join *queue.Join, body *client.Join) (err error) {
 	join.Subject, join.Lane, join.CallbackURL = body.Subject, body.Lane, body.CallbackURL
+	join.NotBefore, join.Deadline = body.NotBefore, body.Deadline
 	if body.Cost != nil {
 		if join.Cost = *body.Cost; join.Cost < 1 || join.Cost > queue.MaxCost {
 			return httpx.Invalid("cost", fmt.Sprintf("must be from 1 to %d", queue.MaxCost))
+		}
+	}
+	if body.SpendCost != nil {
+		if join.SpendCost = *body.SpendCost; join.SpendCost < 1 || join.SpendCost > queue.MaxSpendCost {
+			return httpx.Invalid("spend_cost", fmt.Sprintf("must be from 1 to %d", queue.MaxSpendCost))
 		}
 	}
 	if body.CallbackURL != "" {

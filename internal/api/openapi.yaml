@@ -326,8 +326,11 @@ components:
       additionalProperties: false
       properties:
         subject: {type: string, maxLength: 256, description: Whom the ticket is for.}
-        lane: {type: string, default: default}
-        cost: {type: integer, minimum: 1, maximum: 1000000, default: 1, description: How many turns the ticket counts as.}
+        lane: {type: string, description: "One of the room's lanes. Left out, it is the lane named default."}
+        cost: {type: integer, minimum: 1, maximum: 1000000, description: "How many turns the ticket counts as; 1 if left out."}
+        spend_cost: {type: integer, minimum: 1, maximum: 1000000000, description: "What a job is charged to its room's spend; its cost if left out."}
+        not_before: {type: string, format: date-time, description: A job waits aside until then.}
+        deadline: {type: string, format: date-time, description: A job that has not been sent by then expires.}
         callback_url: {type: string, format: uri, maxLength: 2048}
         request: {$ref: "#/components/schemas/Request"}
     Request:
@@ -335,7 +338,7 @@ components:
       description: What a job sends to its room's upstream.
       additionalProperties: false
       properties:
-        method: {type: string, default: POST}
+        method: {type: string, description: POST if left out.}
         path: {type: string, maxLength: 8192, description: "Added, with its query, to the upstream's URL."}
         headers: {type: object, additionalProperties: {type: string}}
         body: {description: "A string is sent as it is, and any other value but null as JSON."}
@@ -353,7 +356,7 @@ components:
         reason:
           type: string
           description: Why the ticket waits longer than its position suggests, or why it expired.
-          enum: [early, paused, no_worker, sold_out, closed, upstream_down, upstream_busy, learning, quota, storage, retry, absent, challenge, blocked, too_long]
+          enum: [early, paused, no_worker, sold_out, closed, upstream_down, upstream_busy, learning, quota, storage, retry, scheduled, per_subject, deadline, absent, challenge, blocked, too_long]
         poll_after_seconds: {type: number, exclusiveMinimum: 0, description: Left out once the ticket is final.}
         url: {type: string}
         message: {type: string, description: The operator's text for those who wait.}
@@ -377,7 +380,7 @@ components:
         callback: {$ref: "#/components/schemas/Delivery"}
     Result:
       type: object
-      description: The answer to a job that is done, or what came of one that broke off and so failed.
+      description: The upstream's answer. A failed job has one if its status is in upstream.fail_on, or if it broke off.
       required: [status, headers]
       properties:
         status: {type: integer}
@@ -412,7 +415,7 @@ components:
       additionalProperties: false
       properties:
         keys: {type: object, additionalProperties: {type: string}, description: A value for each key that the rules name.}
-        cost: {type: integer, minimum: 0, default: 1, description: 0 only looks.}
+        cost: {type: integer, minimum: 0, description: "1 if left out; 0 only looks."}
         tier: {type: string}
         refundable: {type: boolean, description: Asks for a receipt.}
     Verdict:

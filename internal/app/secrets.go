@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"admit/internal/config"
 	"admit/internal/notify/callback"
 )
 
@@ -60,8 +61,8 @@ func (s *Secrets) require(variables ...string) (err error) {
 				secret.variable, secret.recipe))
 		}
 	}
-	if s.APIKey != "" && s.APIKey == s.AdminToken {
-		err = errors.Join(err, fmt.Errorf("%s equals %s, so every caller could change the settings; make them differ",
+	if config.Secret(s.APIKey).Overlaps(config.Secret(s.AdminToken)) {
+		err = errors.Join(err, fmt.Errorf("%s shares a value with %s, so every caller could change the settings; make them differ",
 			APIKeyVariable, AdminTokenVariable))
 	}
 	return err

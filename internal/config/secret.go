@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -21,6 +22,30 @@ type Secret string
 
 // Reveal returns the text itself.
 func (s Secret) Reveal() string { return string(s) }
+
+// Values returns the tokens that s accepts, of which the first is the one to send. Several may be listed,
+// with commas or spaces between them. A password may hold those characters too, so the whole text
+// is always a value, and it is no list if a part is short enough to be much easier to guess.
+func (s Secret) Values() []string {
+	whole := strings.TrimSpace(string(s))
+	if whole == "" {
+		return nil
+	}
+	shortest := 16 // longer than the words of a passphrase
+	if strings.Contains(whole, ",") {
+		shortest = min(8, len(whole)/3+1)
+	}
+	parts := strings.Fields(strings.ReplaceAll(whole, ",", " "))
+	if slices.ContainsFunc(parts, func(part string) bool { return len(part) < shortest }) {
+		return []string{whole}
+	}
+	return slices.Compact(append(parts, whole))
+}
+
+// Overlaps reports whether s and other accept a token in common.
+func (s Secret) Overlaps(other Secret) bool {
+	return slices.ContainsFunc(s.Values(), func(value string) bool { return slices.Contains(other.Values(), value) })
+}
 
 // Format hides s from every verb of package fmt.
 func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, hidden) }

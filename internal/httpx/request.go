@@ -2,7 +2,6 @@ package httpx
 
 import (
 	"bytes"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"math"
@@ -11,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,7 +26,8 @@ const (
 	maxBody = 64 << 10
 )
 
-var strictly = json.JoinOptions(json.RejectUnknownMembers(true), json.WithUnmarshalers(json.UnmarshalFunc(readWhole)))
+var strictly = json.JoinOptions(json.RejectUnknownMembers(true),
+	json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(readWhole), json.UnmarshalFunc(readTime))))
 
 // readWhole takes 2.0 for 2, as JSON Schema does, since many languages write a computed number so.
 func readWhole(text []byte, n *int) error {
@@ -38,11 +39,13 @@ func readWhole(text []byte, n *int) error {
 	return nil
 }
 
-// HasBearer reports whether a request's bearer token is secret. An empty secret matches nothing.
-func HasBearer(r *http.Request, secret string) bool {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return secret != "" && strings.EqualFold(scheme, "Bearer") &&
-		subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(secret)) == 1
+// readTime takes RFC 3339 with the liberties that it allows: lower case, and a space for the T.
+func readTime(text []byte, t *time.Time) error {
+	var stamp *string
+	if err := json.Unmarshal(text, &stamp); err != nil || stamp == nil {
+		return err
+	}
+	return t.UnmarshalText([]byte(strings.Replace(strings.ToUpper(strings.TrimSpace(*stamp)), " ", "T", 1)))
 }
 
 // ReadJSON reads a body of up to 64 KiB into v, whatever its Content-Type. An empty one leaves v
@@ -119,8 +122,11 @@ func fieldsOf(t reflect.Type) string {
 }
 
 func kindOf(t reflect.Type) string {
-	if t == reflect.TypeFor[[]byte]() {
+	switch t {
+	case reflect.TypeFor[[]byte]():
 		return "a string in standard base64, with its padding"
+	case reflect.TypeFor[time.Time]():
+		return `a time in RFC 3339, with its zone, such as "2027-03-05T09:00:00+08:00"`
 	}
 	if t != nil {
 		switch t.Kind() {
