@@ -42,8 +42,10 @@ func readWhole(text []byte, n *int) error {
 // readTime takes RFC 3339 with the liberties that it allows: lower case, and a space for the T.
 func readTime(text []byte, t *time.Time) error {
 	var stamp *string
-	if err := json.Unmarshal(text, &stamp); err != nil || stamp == nil {
-		return err
+	if json.Unmarshal(text, &stamp) != nil {
+		return strconv.ErrSyntax
+	} else if stamp == nil {
+		return nil
 	}
 	return t.UnmarshalText([]byte(strings.Replace(strings.ToUpper(strings.TrimSpace(*stamp)), " ", "T", 1)))
 }
