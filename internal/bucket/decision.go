@@ -17,8 +17,8 @@ type Decision struct {
 	Blocked bool
 	// Rule is empty if no rule applied, and the figures are then zero.
 	Rule string
-	// Keyed says that the rule counts each caller apart.
-	Keyed            bool
+	// Key is what the rule counts by, if anything.
+	Key              string
 	Limit, Remaining int64
 	// Reset is the time until Remaining is back at Limit; for a quota, until its period ends.
 	Reset time.Duration
@@ -101,7 +101,7 @@ func (r *request) decision() Decision {
 	if s == nil {
 		return Decision{Allowed: true}
 	}
-	d := Decision{Allowed: !s.refuses(), Blocked: s.blocked, Rule: s.name, Keyed: s.Key != ""}
+	d := Decision{Allowed: !s.refuses(), Blocked: s.blocked, Rule: s.name, Key: s.Key}
 	if s.blocked {
 		return d
 	}

@@ -117,11 +117,7 @@ func every(ctx context.Context, period time.Duration, work func(context.Context)
 // without Redis the Decision is Degraded.
 func (l *Limiter) Check(ctx context.Context, limit string, call Call) (Decision, error) {
 	began := l.clock.local()
-	p, err := l.plan(limit)
-	if err != nil {
-		return Decision{}, err
-	}
-	r, err := p.resolve(call)
+	p, r, err := l.resolve(limit, call)
 	if err != nil {
 		return Decision{}, err
 	}

@@ -23,7 +23,7 @@ func TestCallsInOneMicrosecondCountApart(t *testing.T) {
 func TestRefusalChargesNothing(t *testing.T) {
 	t.Parallel()
 	n, _ := start(t, api("{rate: 100/h}", "{rate: 10/m, algorithm: sliding_log}", "{quota: 1000/day}"))
-	if d := n.expect(t, one, 50, 10); d.Rule != "global-1m" || d.RetryAfter != time.Minute || d.Keyed {
+	if d := n.expect(t, one, 50, 10); d.Rule != "global-1m" || d.RetryAfter != time.Minute || d.Key != "" {
 		t.Fatalf("got %+v", d)
 	}
 	if got := n.used(t, "", ""); !slices.Equal(got, []int64{10, 10, 10}) {

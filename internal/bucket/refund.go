@@ -81,11 +81,11 @@ func (r *request) bills() []bill {
 	return []bill{b}
 }
 
-// corrections gives back an amount of each charge whose rule is still in the plan.
+// corrections gives back an amount, which may be negative, of each charge whose rule is still in the plan.
 func (b bill) corrections(p *plan, amount int64) (list []*correction) {
 	for _, c := range b.Charges {
 		for _, rule := range p.rules {
-			if strings.HasPrefix(c.Counter, rule.prefixes[b.Lane]) && amount > 0 {
+			if strings.HasPrefix(c.Counter, rule.prefixes[b.Lane]) && amount != 0 {
 				list = append(list, &correction{c.Counter, &allowance{rule, c.Capacity, c.Window}, -amount, b.At, c.Used})
 			}
 		}
@@ -113,6 +113,25 @@ func (l *Limiter) receipt(p *plan, r *request) string {
 // A receipt is good once, and refunded is false for a repeat.
 // Besides Check's errors it returns Redis's, and may then be called again.
 func (l *Limiter) Refund(ctx context.Context, limit, signed string, amount *int) (refunded bool, err error) {
+	return l.correct(ctx, limit, signed, func(cost int64) (int64, error) {
+		if amount == nil {
+			return cost, nil
+		} else if back := int64(*amount); back >= 0 && back <= cost {
+			return back, nil
+		}
+		return 0, &CallError{"amount", fmt.Sprintf("amount must be from 0 to the check's cost, which was %d", cost)}
+	})
+}
+
+// Settle is Refund for a check whose cost was an estimate, and turned out as used. What that is more is charged,
+// even beyond the limit, so later calls wait for it.
+func (l *Limiter) Settle(ctx context.Context, limit, signed string, used int64) error {
+	_, err := l.correct(ctx, limit, signed, func(cost int64) (int64, error) { return cost - min(used, maxCost), nil })
+	return err
+}
+
+// correct uses up a receipt. toGiveBack says how much of its cost.
+func (l *Limiter) correct(ctx context.Context, limit, signed string, toGiveBack func(cost int64) (int64, error)) (refunded bool, err error) {
 	p, err := l.plan(limit)
 	if err != nil {
 		return false, err
@@ -125,15 +144,12 @@ func (l *Limiter) Refund(ctx context.Context, limit, signed string, amount *int)
 	if claims.Second != nil {
 		bills = append(bills, *claims.Second)
 	}
-	back := claims.Cost
-	if amount != nil {
-		back = int64(*amount)
-	}
-	switch {
-	case err != nil || claims.Subject != limit || slices.ContainsFunc(bills, func(b bill) bool { return b.Lane >= len(l.lanes) }):
+	if err != nil || claims.Subject != limit || slices.ContainsFunc(bills, func(b bill) bool { return b.Lane >= len(l.lanes) }) {
 		return false, &CallError{"receipt", "the receipt is not one that this limit gave"}
-	case back < 0 || back > claims.Cost:
-		return false, &CallError{"amount", fmt.Sprintf("amount must be from 0 to the check's cost, which was %d", claims.Cost)}
+	}
+	back, err := toGiveBack(claims.Cost)
+	if err != nil {
+		return false, err
 	}
 	var counters []string
 	for _, b := range bills {
@@ -149,7 +165,9 @@ func (l *Limiter) Refund(ctx context.Context, limit, signed string, amount *int)
 			counters = append(counters, c.counter)
 		}
 	}
-	l.freed(counters)
+	if back > 0 {
+		l.freed(counters)
+	}
 	return refunded, nil
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"admit/client"
 	"admit/internal/budget"
+	"admit/internal/config"
 	"admit/internal/httpx"
 	"admit/internal/queue"
 )
@@ -27,14 +28,15 @@ const (
 	finishWithin = 750 * time.Millisecond
 	// finishFor is how long Redis is given to hear of a proxied request's end. After that its lease runs out.
 	finishFor = 5 * time.Second
+	logEvery  = 5 * time.Second
 )
 
 // Dispatcher sends jobs to their upstreams. It is safe for concurrent use.
 type Dispatcher struct {
 	log       *slog.Logger
 	transport *http.Transport
-	// shortageLog keeps a shortage from logging once for each job.
-	shortageLog rate.Sometimes
+	// These keep what happens to all jobs at once from being logged for each.
+	shortageLog, deniedLog rate.Sometimes
 }
 
 // New returns a Dispatcher.
@@ -43,7 +45,7 @@ func New(log *slog.Logger) *Dispatcher {
 	transport.MaxIdleConnsPerHost, transport.MaxResponseHeaderBytes = 1024, 64<<10
 	// Below any common server's keep-alive time: a POST that meets a closing connection cannot be repeated.
 	transport.IdleConnTimeout = time.Second
-	return &Dispatcher{log, transport, rate.Sometimes{Interval: 5 * time.Second}}
+	return &Dispatcher{log, transport, rate.Sometimes{Interval: logEvery}, rate.Sometimes{Interval: logEvery}}
 }
 
 // Stored makes an attempt at a stored job, and keeps the answer with its ticket. If Redis is away, it
@@ -57,8 +59,11 @@ func (d *Dispatcher) Stored(abort context.Context, a *queue.Attempt) {
 		receive: func(response *http.Response, maxResult int64) { result = readResult(response, maxResult) },
 	})
 	// Only an answer in itself is a result, however much of it came.
-	if outcome.Error == "" || outcome.Status < http.StatusInternalServerError && outcome.Unknown {
+	if outcome.Error == "" || outcome.Rejected || outcome.Status < http.StatusInternalServerError && outcome.Unknown {
 		outcome.Result = result
+	}
+	if outcome.Error != "" && result != nil {
+		outcome.Answer = excerpt(result)
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(abort))
 	defer cancel()
@@ -115,8 +120,8 @@ func (d *Dispatcher) attempt(a *queue.Attempt, m message) (queue.Outcome, *Excha
 	if err != nil {
 		return queue.Outcome{Error: "the request cannot be sent"}, nil
 	}
-	if refusal, paid := a.Charge(); !paid {
-		return refusal, nil
+	if refusal := a.Charge(); refusal != nil {
+		return *refusal, nil
 	}
 	if !a.AwaitSend() {
 		return putOff, nil
@@ -126,7 +131,15 @@ func (d *Dispatcher) attempt(a *queue.Attempt, m message) (queue.Outcome, *Excha
 		d.shortageLog.Do(func() { d.log.Warn("jobs wait for this machine", "cause", cause) })
 		return shortage, nil
 	}
-	outcome := Judge(exchange, Policy{Repeatable: a.Room.Repeatable(a.Job), RetryOn: upstream.RetryOn})
+	outcome := Judge(exchange, Policy{Repeatable: a.Room.Repeatable(a.Job), RetryOn: upstream.RetryOn, FailOn: upstream.Fails()})
+	if outcome.Used = exchange.Used; outcome.Used == nil && outcome.Error != "" && !outcome.Unknown && upstream.Usage != (config.Usage{}) {
+		outcome.Used = new(int64) // it was not carried out
+	}
+	if outcome.Status == http.StatusUnauthorized || outcome.Status == http.StatusForbidden {
+		d.deniedLog.Do(func() {
+			d.log.Warn("the upstream denies jobs; check their credentials", "room", a.Room.Name, "status", outcome.Status)
+		})
+	}
 	if outcome.Error != "" {
 		outcome.Pause = backoff(a.Failures)
 		// The cause is kept apart, since it may name hosts that a ticket's holder should not see.

@@ -37,6 +37,8 @@ type Exchange struct {
 	RetryAfter    time.Duration
 	End           End
 	Latency       time.Duration
+	// Used is what the answer says that it cost, where upstream.usage asks.
+	Used *int64
 }
 
 // Policy is what is known of a job and its upstream beforehand.
@@ -45,6 +47,8 @@ type Policy struct {
 	Repeatable bool
 	// RetryOn lists more statuses that decline a request.
 	RetryOn []int
+	// FailOn lists those that end a job as failed.
+	FailOn []int
 }
 
 // declines reports whether an answer says that the request was not carried out. A bare 503 does not:
@@ -59,6 +63,10 @@ func Judge(e Exchange, p Policy) queue.Outcome {
 	o := queue.Outcome{Latency: e.Latency, Status: e.Status, Abandoned: e.End == Abandoned}
 	declined := p.declines(e)
 	switch {
+	case slices.Contains(p.FailOn, e.Status):
+		o.Error, o.Abandoned = fmt.Sprintf("the upstream answered %d", e.Status), false
+		o.Rejected, o.Unknown = e.Status < http.StatusInternalServerError, e.Status >= http.StatusInternalServerError && !declined
+		return o
 	case declined || e.Status >= http.StatusInternalServerError: // the status has decided, whatever came after it
 		o.Error, o.Abandoned = fmt.Sprintf("the upstream answered %d", e.Status), false
 		o.Outage = declined || e.Status >= http.StatusBadGateway && e.Status <= http.StatusGatewayTimeout
@@ -66,7 +74,7 @@ func Judge(e Exchange, p Policy) queue.Outcome {
 			o.Hold, o.HoldFor = client.ReasonUpstreamBusy, min(e.RetryAfter, maxHold)
 		}
 	case e.End == Whole:
-		return queue.Outcome{Latency: e.Latency}
+		return o
 	case e.End == Abandoned:
 		o.Error = "the upstream had not answered in full when the attempt was stopped"
 	case !e.Connected:

@@ -17,7 +17,6 @@ func readResult(response *http.Response, limit int64) *client.Result {
 		Status: response.StatusCode, Headers: map[string]string{}, Truncated: err != nil || int64(len(body)) > limit,
 	}
 	_, _ = io.Copy(io.Discard, response.Body) // the attempt notes how that ends
-	body = body[:min(int64(len(body)), limit)]
 	for name, values := range response.Header {
 		if name == "Set-Cookie" {
 			result.Headers[name] = strings.Join(values, "\n") // its values hold commas
@@ -25,6 +24,20 @@ func readResult(response *http.Response, limit int64) *client.Result {
 			result.Headers[name] = strings.Join(values, ", ")
 		}
 	}
+	fillBody(result, body[:min(int64(len(body)), limit)])
+	return result
+}
+
+// excerpt returns as much of an answer as an operator needs to see why a job failed.
+func excerpt(result *client.Result) *client.Result {
+	const most = 16 << 10
+	body := result.Bytes()
+	short := &client.Result{Status: result.Status, Headers: result.Headers, Truncated: result.Truncated || len(body) > most}
+	fillBody(short, body[:min(len(body), most)])
+	return short
+}
+
+func fillBody(result *client.Result, body []byte) {
 	text := body
 	if result.Truncated {
 		text = trimPartialRune(body)
@@ -34,7 +47,6 @@ func readResult(response *http.Response, limit int64) *client.Result {
 	} else {
 		result.BodyBase64 = body
 	}
-	return result
 }
 
 func trimPartialRune(text []byte) []byte {

@@ -75,10 +75,12 @@ func (d *Dispatcher) send(a *queue.Attempt, upstream *config.Upstream, request *
 		} else {
 			response.Body = answer
 		}
-		if m.receive(response, int64(upstream.MaxResult)); answer.whole {
+		used := meter(response, upstream.Usage)
+		m.receive(response, int64(upstream.MaxResult))
+		if e.Used = used(); answer.whole {
 			return e, nil
 		}
-		cause = answer.err // none if the receiver stopped reading
+		e.Used, cause = nil, answer.err // none if the receiver stopped reading
 	}
 	switch e.Incomplete = sent.failed.Load(); {
 	case cause == nil, a.Context.Err() != nil, e.Incomplete:

@@ -31,7 +31,9 @@ type Room struct {
 	Subjects int
 	// Backlogs has the last scores of the 1st, 2nd, 4th, 8th... deepest of them.
 	Backlogs []float64
-	Trends   Trends
+	// PerSubject is nil unless each subject has a pace of its own. Fair is then set too.
+	PerSubject *PerSubject
+	Trends     Trends
 }
 
 // Lane is a lane's weight, and the score of its last ticket.
@@ -46,6 +48,8 @@ type Quota struct {
 	Limit     float64 `msgpack:"limit"`
 	Renews    float64 `msgpack:"renews"`
 	Period    float64 `msgpack:"period"`
+	// Drains says that it comes back evenly, and is whole at Renews.
+	Drains bool `msgpack:"drains"`
 }
 
 // Place is where a ticket stands.
@@ -59,6 +63,8 @@ type Place struct {
 	Lane string
 	// Held is how long a hold keeps the ticket from any turn.
 	Held float64
+	// Own is set under Room.PerSubject, where Position counts the subject's jobs alone.
+	Own *Own
 }
 
 func (p Place) present() float64 { return float64(max(0, p.Position-1)) }
@@ -74,7 +80,9 @@ func (p Place) lane() string {
 
 // meanCost is the mean cost of the places ahead. Scores add it up, except in a draw and under Fair.
 func (r *Room) meanCost(p Place) float64 {
-	if r.Work <= float64(r.Waiting) || p.places() == 0 {
+	if p.Own != nil {
+		return max(1, r.Work/float64(max(1, r.Waiting)))
+	} else if r.Work <= float64(r.Waiting) || p.places() == 0 {
 		return 1
 	}
 	others := r.Work - p.cost()

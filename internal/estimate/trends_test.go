@@ -74,7 +74,7 @@ func TestAnyHistoryGivesAFiniteOrderedRange(t *testing.T) {
 		case 1:
 			r.Fair, r.Subjects, r.Backlogs = true, int(draw(8)), []float64{100 + draw(1e4), draw(100)}
 		case 2:
-			r.Quota = &Quota{draw(100), draw(100), epoch + draw(1e6), draw(1e6)}
+			r.Quota = &Quota{draw(100), draw(100), epoch + draw(1e6), draw(1e6), draw(2) < 1}
 		}
 		for range 10 {
 			for _, count := range []*float64{&c.Turns, &c.Gaps, &c.Missed, &c.Begun, &c.Ended} {

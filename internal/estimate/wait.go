@@ -10,8 +10,8 @@ const (
 // Wait is a likely wait, and a range that is meant to hold the real one 9 times in 10.
 type Wait struct {
 	Likely, Low, High float64
-	// Quota says that the quota sets the wait.
-	Quota bool
+	// These say that the quota sets the wait, or the pace of the ticket's own subject.
+	Quota, Subject bool
 }
 
 // Wait estimates the time until a ticket's turn. Known is false if a cap holds the ticket up and no visit
@@ -21,10 +21,33 @@ func (r *Room) Wait(p Place) (w Wait, known bool) {
 		return Wait{}, false
 	}
 	pace := r.pace(p)
-	turns, share := r.turnsAhead(p, &pace)
-	byRate, byCap := r.byRate(p, &pace, turns), r.byCap(p, &pace, turns)
+	var wait, turns interval
+	if own := p.Own; own != nil && r.PerSubject != nil {
+		wait, turns, w.Subject = r.byRounds(p, &pace)
+		known = r.Trends.Visits.Ended > 0 || own.Rate > 0 || own.MaxActive == 0 || p.Position+own.Active <= own.MaxActive
+	} else {
+		wait, turns, known = r.byLine(p, &pace)
+	}
+	if r.Quota != nil {
+		work, unit := turns.times(pace.cost), pace.unit()
+		byQuota := interval{
+			likely: r.Quota.Wait(r.Now, work.likely, p.cost(), unit),
+			low:    r.Quota.Wait(r.Now, work.low, p.cost(), unit),
+			high:   r.Quota.Wait(r.Now, work.high, p.cost(), unit),
+		}
+		w.Quota = byQuota.likely > wait.likely
+		wait, known = wait.atLeast(byQuota), known || w.Quota
+	}
+	w.Likely, w.Low, w.High = min(wait.likely, maxWait), clamp(wait.low-jitter, 0, maxWait), min(wait.high+jitter, maxWait)
+	return w, known
+}
+
+// byLine estimates the wait of a ticket that stands in the line, and the turns before it.
+func (r *Room) byLine(p Place, pace *pace) (wait, turns interval, known bool) {
+	turns, share := r.turnsAhead(p, pace)
+	byRate, byCap := r.byRate(p, pace, turns), r.byCap(p, pace, turns)
 	known = r.Trends.Visits.Ended > 0 || byCap.likely <= byRate.likely || pace.byCap <= pace.byRate
-	wait := byRate.atLeast(byCap)
+	wait = byRate.atLeast(byCap)
 	if !known {
 		wait.low = byRate.likely
 	}
@@ -32,18 +55,7 @@ func (r *Room) Wait(p Place) (w Wait, known bool) {
 		stretch := r.overtaken(p, wait.likely, share*pace.unit(), pace.cost).times(1 / wait.likely)
 		wait, turns = wait.product(stretch), turns.product(stretch)
 	}
-	if r.Quota != nil {
-		work, unit := turns.times(pace.cost), pace.unit()
-		byQuota := interval{
-			likely: r.Quota.wait(r.Now, work.likely, p.cost(), unit),
-			low:    r.Quota.wait(r.Now, work.low, p.cost(), unit),
-			high:   r.Quota.wait(r.Now, work.high, p.cost(), unit),
-		}
-		w.Quota = byQuota.likely > wait.likely
-		wait, known = wait.atLeast(byQuota), known || w.Quota
-	}
-	w.Likely, w.Low, w.High = min(wait.likely, maxWait), clamp(wait.low-jitter, 0, maxWait), min(wait.high+jitter, maxWait)
-	return w, known
+	return wait, turns, known
 }
 
 // Staying estimates how many of those ahead will take a turn.
@@ -88,7 +100,7 @@ func (r *Room) turnsAhead(p Place, pace *pace) (turns interval, share float64) {
 	if r.reorders() && wait > 0 && r.Trends.Leavers.Loss > 1 {
 		wait = r.overtaken(p, wait, pace.unit(), pace.cost).likely
 	}
-	return r.staying(p, max(wait, r.Quota.wait(r.Now, work, p.cost(), pace.unit())))
+	return r.staying(p, max(wait, r.Quota.Wait(r.Now, work, p.cost(), pace.unit())))
 }
 
 func (r *Room) byRate(p Place, pace *pace, turns interval) interval {

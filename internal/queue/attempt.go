@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"admit/client"
+	"admit/internal/bucket"
 	"admit/internal/loop"
 )
 
@@ -30,15 +31,17 @@ type Attempt struct {
 	ID      uuid.UUID
 	Job     *Job
 	Subject string
-	Cost    int
 	// Failures counts the job's earlier attempts that were held against it.
 	Failures int
 	// Context ends if the lease is lost, and when the attempt is finished.
 	Context context.Context
 
-	booked booking
-	call   attemptCall
-	cancel context.CancelCauseFunc
+	// spend is what it is charged, and receipt is set once it has been.
+	spend   int
+	receipt *string
+	booked  booking
+	call    attemptCall
+	cancel  context.CancelCauseFunc
 	// healthy is news for the next renewal of the lease.
 	healthy atomic.Bool
 	// ended says that the job's ticket is known to have no more need of its task.
@@ -50,6 +53,10 @@ type Attempt struct {
 type Outcome struct {
 	// Result is the answer to keep, if this attempt turns out to be the job's last.
 	Result *client.Result `msgpack:"-"`
+	// Answer is the start of the answer to an attempt that failed, for the operator.
+	Answer *client.Result `msgpack:"-"`
+	// Used is what the attempt really cost, if that is known.
+	Used *int64 `msgpack:"used"`
 	// Latency is how long the upstream took to begin its answer, or zero if it was not called.
 	Latency time.Duration `msgpack:"-"`
 	// Pause is how long the job stays aside before its next attempt.
@@ -57,11 +64,15 @@ type Outcome struct {
 	// HoldFor is how long other jobs have to wait too, for the reason Hold.
 	HoldFor time.Duration `msgpack:"-"`
 	Hold    client.Reason `msgpack:"reason"`
+	// Own confines the hold of an attempt that was not sent to its subject.
+	Own bool `msgpack:"own"`
 
 	Error  string `msgpack:"error"`
 	Status int    `msgpack:"status"`
 	// Retry says that sending the job again is safe.
 	Retry bool `msgpack:"retry"`
+	// Rejected says that the upstream is well, and has refused the job for good.
+	Rejected bool `msgpack:"rejected"`
 	// Unknown says that the upstream may have carried the request out.
 	Unknown bool `msgpack:"unknown"`
 	// Outage says that the fault lies with the upstream as a whole, and Unreachable that it took no connection.
@@ -69,37 +80,44 @@ type Outcome struct {
 	Unreachable bool `msgpack:"unreachable"`
 	// Abandoned says that the caller or the worker broke the attempt off, which tells nothing of the upstream.
 	Abandoned bool `msgpack:"abandoned"`
+
+	// quota is how the one stands that holds the room.
+	quota *bucket.Standing
 }
 
 type attemptCall struct {
-	Step       string   `msgpack:"step"`
-	ID         rawID    `msgpack:"id"`
-	Task       int64    `msgpack:"task"`
-	Nonce      string   `msgpack:"nonce"`
-	Repeatable bool     `msgpack:"repeatable"`
-	Outcome    *Outcome `msgpack:"outcome"`
-	Result     string   `msgpack:"result"`
-	Latency    millis   `msgpack:"latency"`
-	Pause      millis   `msgpack:"pause"`
-	HoldFor    millis   `msgpack:"hold_for"`
-	Healthy    bool     `msgpack:"healthy"`
+	Step       string       `msgpack:"step"`
+	ID         rawID        `msgpack:"id"`
+	Task       int64        `msgpack:"task"`
+	Nonce      string       `msgpack:"nonce"`
+	Repeatable bool         `msgpack:"repeatable"`
+	Outcome    *Outcome     `msgpack:"outcome"`
+	Result     string       `msgpack:"result"`
+	Answer     string       `msgpack:"answer"`
+	Receipt    string       `msgpack:"receipt"`
+	Quota      *scriptQuota `msgpack:"quota"`
+	Latency    millis       `msgpack:"latency"`
+	Pause      millis       `msgpack:"pause"`
+	HoldFor    millis       `msgpack:"hold_for"`
+	Healthy    bool         `msgpack:"healthy"`
 }
 
 type attemptReply struct {
-	OK      bool   `msgpack:"ok"`
-	Needed  bool   `msgpack:"needed"`
-	SendAt  millis `msgpack:"send_at"`
-	Lax     bool   `msgpack:"lax"`
-	Tries   int    `msgpack:"tries"`
-	Cost    int    `msgpack:"cost"`
-	Subject string `msgpack:"subject"`
+	OK      bool    `msgpack:"ok"`
+	Needed  bool    `msgpack:"needed"`
+	SendAt  millis  `msgpack:"send_at"`
+	Lax     bool    `msgpack:"lax"`
+	Tries   int     `msgpack:"tries"`
+	Spend   int     `msgpack:"spend"`
+	Paid    *string `msgpack:"paid"`
+	Subject string  `msgpack:"subject"`
 }
 
 func newNonce() string { return rand.Text()[:12] }
 
 func (r *Room) newAttempt(ctx context.Context, call attemptCall, started attemptReply, job *Job) *Attempt {
 	a := &Attempt{
-		Room: r, ID: call.ID.uuid(), Job: job, Subject: started.Subject, Cost: max(1, started.Cost),
+		Room: r, ID: call.ID.uuid(), Job: job, Subject: started.Subject, spend: max(1, started.Spend), receipt: started.Paid,
 		Failures: started.Tries, booked: booking{started.SendAt, started.Lax}, call: call,
 	}
 	a.Context, a.cancel = context.WithCancelCause(ctx)
@@ -132,18 +150,26 @@ func (a *Attempt) NoteHealthy() { a.healthy.Store(true) }
 func (a *Attempt) Finish(ctx context.Context, outcome Outcome) error {
 	defer a.cancel(nil)
 	call := a.call
-	call.Step, call.Outcome = "finish", &outcome
-	call.Latency, call.Pause, call.HoldFor = toMillis(outcome.Latency), toMillis(outcome.Pause), toMillis(outcome.HoldFor)
-	if outcome.Result != nil {
-		result, err := json.Marshal(outcome.Result)
-		if err != nil {
-			return err
-		}
-		call.Result = string(result)
+	call.Step = "finish"
+	a.Room.setOutcome(&call, &outcome)
+	if outcome.Used != nil { // first, so that the next job finds what is given back
+		a.settle(ctx, *outcome.Used)
 	}
 	reply, err := a.Room.retryStep(ctx, call)
 	a.ended = err == nil && !reply.Needed
 	return err
+}
+
+func (r *Room) setOutcome(call *attemptCall, o *Outcome) {
+	encode := func(answer *client.Result) string {
+		if answer == nil {
+			return ""
+		}
+		text, _ := json.Marshal(answer) // it has only numbers, text and bytes
+		return string(text)
+	}
+	call.Outcome, call.Result, call.Answer, call.Quota = o, encode(o.Result), encode(o.Answer), r.quotaForScripts(o.quota)
+	call.Latency, call.Pause, call.HoldFor = toMillis(o.Latency), toMillis(o.Pause), toMillis(o.HoldFor)
 }
 
 // retryStep repeats a step until Redis answers. Each step is safe to repeat.

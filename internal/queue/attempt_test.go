@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"admit/client"
+	"admit/internal/bucket"
 	"admit/internal/store/storetest"
 )
 
@@ -110,7 +111,7 @@ func TestBadJobsCannotKeepTheBreakerOpen(t *testing.T) {
 func TestTheEstimateWaitsForTheQuota(t *testing.T) {
 	b := newBench(t, "rate: 1/s"+upstream)
 	jobs := b.crowd(8, Join{})
-	_, err := b.release(ctx, Readiness{Quota: &Quota{Remaining: 2, Limit: 3, Reset: time.Hour, Period: 24 * time.Hour}})
+	_, err := b.release(ctx, Readiness{Quota: &bucket.Standing{Remaining: 2, Limit: 3, Reset: time.Hour, Window: 24 * time.Hour}})
 	b.check(err)
 	for i, want := range map[int]float64{2: 2, 3: 3600, 5: 3602, 6: 25 * 3600} {
 		if got := b.peek(jobs[i]); *got.WaitSeconds != want || (got.Reason == client.ReasonQuota) != (i > 2) {

@@ -38,10 +38,11 @@ func (r *Room) joinAll(ctx context.Context, calls []joinCall) ([]view, error) {
 	var judged []joinCall
 	var indexes []int
 	var before newcomers
+	own := map[string]newcomers{}
 	for i := range views {
 		if views[i].Refused == unjudged {
 			call := calls[i]
-			call.Verdict = before.judge(views[i].Ticket)
+			call.Verdict = before.judge(views[i].Ticket, own)
 			judged, indexes = append(judged, call), append(indexes, i)
 		}
 	}
@@ -75,10 +76,15 @@ func (n newcomers) added(s *summary) estimate.Room {
 	return room
 }
 
-// judge decides on a ticket that goes behind n, and adds it to them if it may wait.
-func (n *newcomers) judge(v *view) *verdict {
-	room := n.and(v.Cost).added(v.summary)
-	v.Position, v.Score = v.Position+n.count, v.Score+n.work/laneWeight(&room, v.Lane)
+// judge decides on a ticket that goes behind n, and adds it to them if it may wait. Under per_subject it goes only
+// behind those of its own subject.
+func (n *newcomers) judge(v *view, bySubject map[string]newcomers) *verdict {
+	room, own := n.and(v.Cost).added(v.summary), bySubject[v.Subject]
+	if v.Own != nil {
+		room.Line, v.Position, v.Own.Work = v.summary.Line, v.Position+own.count, v.Own.Work+own.work
+	} else {
+		v.Position, v.Score = v.Position+n.count, v.Score+n.work/laneWeight(&room, v.Lane)
+	}
 	o := v.outlook(&room)
 	if v.isTooLate(o) {
 		return &verdict{Refused: Wait}
@@ -86,7 +92,7 @@ func (n *newcomers) judge(v *view) *verdict {
 	if over := millis(o.Likely) - toMillis(v.summary.generation.settings.MaxWait.Std()); over > 0 {
 		return &verdict{Refused: MaxWait, RetryAfter: over}
 	}
-	*n = n.and(v.Cost)
+	*n, bySubject[v.Subject] = n.and(v.Cost), own.and(v.Cost)
 	return &verdict{Wait: o.Likely}
 }
 
@@ -98,7 +104,7 @@ func laneWeight(room *estimate.Room, lane string) float64 {
 // since other processes add to the line too.
 func (r *Room) forecast(calls []joinCall) (f forecast) {
 	s := r.latest.Load()
-	if s == nil || s.Halt.Unknowable != "" || fromTime(r.Now())-s.now > forecastLife {
+	if s == nil || s.Halt.Unknowable != "" || s.room.PerSubject != nil || fromTime(r.Now())-s.now > forecastLife {
 		return f
 	}
 	var batch newcomers

@@ -31,6 +31,7 @@ type eventReply struct {
 	ID     rawID        `msgpack:"id"`
 	State  client.State `msgpack:"event"`
 	URL    string       `msgpack:"url"`
+	Trace  string       `msgpack:"trace"`
 	Joined millis       `msgpack:"joined"`
 	View   view         `msgpack:"view"`
 }
@@ -68,7 +69,7 @@ func (r *Room) event(reply eventReply) *Event {
 		at = reply.View.Turn
 	}
 	return &Event{
-		ID: "msg_" + hex.EncodeToString(sum[:16]), URL: reply.URL, Time: r.outside(at.time()),
+		ID: "msg_" + hex.EncodeToString(sum[:16]), URL: reply.URL, Trace: reply.Trace, Time: r.outside(at.time()),
 		State: reply.State, Room: r, TicketID: reply.ID.uuid(), view: reply.View,
 	}
 }

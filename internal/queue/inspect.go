@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"time"
 
 	"admit/client"
 )
@@ -35,6 +34,8 @@ type Stats struct {
 	// WaitMillis is the estimate for the back of the line, and Reason is what holds the room.
 	WaitMillis float64       `msgpack:"-"`
 	Reason     client.Reason `msgpack:"reason"`
+	// HeldMillis is how much longer a hold lasts: the room's or, if only subjects' jobs wait, one of theirs.
+	HeldMillis float64 `msgpack:"held"`
 	// Breaker is "closed", "open" or "half_open".
 	Breaker string `msgpack:"breaker"`
 	// Worker says whether anything is draining the room.
@@ -89,6 +90,9 @@ type Totals struct {
 	Answers4xx int64 `msgpack:"answers_4xx"`
 	Answers5xx int64 `msgpack:"answers_5xx"`
 	Denied     int64 `msgpack:"denied"`
+	// Replayed counts the jobs that were run again, and Evicted the kept ones that gave way before their time.
+	Replayed int64 `msgpack:"replayed"`
+	Evicted  int64 `msgpack:"evicted"`
 	// Trips counts the openings of the circuit breaker.
 	Trips int64 `msgpack:"trips"`
 }
@@ -96,8 +100,6 @@ type Totals struct {
 // question is a call of lua/inspect.lua.
 type question struct {
 	Question  string `msgpack:"question"`
-	Code      string `msgpack:"code"`
-	Count     int    `msgpack:"count"`
 	Since     int64  `msgpack:"since"`
 	Positions []int  `msgpack:"positions"`
 	GapsEvery int    `msgpack:"gaps_every"`
@@ -113,73 +115,15 @@ func (r *Room) Stats(ctx context.Context) (Stats, error) {
 }
 
 func (stats *Stats) attach(s *summary) {
-	wait, _ := s.room.Wait(s.last())
+	place := s.last()
+	place.Held = stats.HeldMillis
+	if s.room.PerSubject != nil {
+		place.Own = s.room.PerSubject.Deepest()
+	} else {
+		place.Position += stats.Backlogged
+	}
+	wait, _ := s.room.Wait(place)
 	if stats.WaitMillis = wait.Likely; wait.Quota {
 		stats.Reason = client.ReasonQuota
 	}
-}
-
-// Record is a ticket as an operator sees it: without its id, pass or result.
-type Record struct {
-	Code    Code
-	Ticket  client.Ticket
-	Subject string
-	Lane    string
-	Cost    int
-	Address Address
-	// Forfeited says that it lost its place in the draw, by answering its challenge after the opening.
-	Forfeited bool
-	// AdmittedAt and EndedAt are zero until they have happened.
-	JoinedAt, AdmittedAt, EndedAt time.Time
-}
-
-// Lookup finds a ticket by its code. That does not count as its holder's presence.
-func (r *Room) Lookup(ctx context.Context, code Code) (Record, error) {
-	records, err := r.records(ctx, question{Question: "lookup", Code: string(code[:])})
-	if err != nil {
-		return Record{}, err
-	}
-	if len(records) == 0 {
-		return Record{}, ErrNotFound
-	}
-	return records[0], nil
-}
-
-// Failures returns up to count failed jobs, and at most 500, newest first.
-func (r *Room) Failures(ctx context.Context, count int) ([]Record, error) {
-	return r.records(ctx, question{Question: "failures", Count: min(max(count, 1), 500)})
-}
-
-type recordsReply struct {
-	Records []struct {
-		Code      string  `msgpack:"code"`
-		View      view    `msgpack:"view"`
-		Joined    millis  `msgpack:"joined"`
-		Subject   string  `msgpack:"subject"`
-		Lane      string  `msgpack:"lane"`
-		Cost      int     `msgpack:"cost"`
-		Address   Address `msgpack:"address"`
-		Forfeited bool    `msgpack:"forfeited"`
-	} `msgpack:"records"`
-}
-
-func (reply *recordsReply) attach(s *summary) {
-	for i := range reply.Records {
-		reply.Records[i].View.attach(s)
-	}
-}
-
-func (r *Room) records(ctx context.Context, asked question) ([]Record, error) {
-	reply, err := recordsScript.runOne(ctx, r, asked)
-	records := make([]Record, len(reply.Records))
-	for i, found := range reply.Records {
-		records[i] = Record{
-			Code: Code([]byte(found.Code)), Ticket: r.describe(&found.View), Subject: found.Subject, Lane: found.Lane, Address: found.Address, Forfeited: found.Forfeited,
-			Cost: max(1, found.Cost), JoinedAt: r.outside(found.Joined.time()), AdmittedAt: r.outside(found.View.Turn.time()),
-		}
-		if found.View.State.Final() {
-			records[i].EndedAt = r.outside(found.View.Due.time())
-		}
-	}
-	return records, err
 }

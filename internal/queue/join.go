@@ -20,6 +20,10 @@ const (
 	MaxCost          = 1_000_000
 	MaxSpendCost     = 1_000_000_000
 	MaxSubjectLength = 256
+	// MaxDelay is how far off a not_before may be.
+	MaxDelay = 366 * 24 * time.Hour
+
+	maxListedPath = 200
 )
 
 // These errors mean that a join's id is taken.
@@ -140,6 +144,11 @@ type extras struct {
 	Job         bool   `msgpack:"job"`
 	Task        int64  `msgpack:"task"`
 	Bytes       int    `msgpack:"bytes"`
+	Spend       int    `msgpack:"spend"`
+	NotBefore   millis `msgpack:"not_before"`
+	Expires     millis `msgpack:"expires"`
+	Target      string `msgpack:"target"`
+	Trace       string `msgpack:"trace"`
 	Caller      string `msgpack:"caller"`
 	Node        string `msgpack:"node"`
 }
@@ -183,8 +192,11 @@ func (r *Room) joinJob(ctx context.Context, call joinCall, job *Job) (view, erro
 	case err != nil: // the join may have landed; if not, the sweep finds the task
 	case v.Task != task.Task:
 		r.discard(task)
-	case v.State == client.Admitted:
+	case v.State != client.Admitted:
+	case r.chargeAtDoor(ctx, task, call.More):
 		r.promote(ctx, task)
+	default:
+		return r.reads.Do(ctx, readCall{ID: call.ID})
 	}
 	return v, err
 }
@@ -208,9 +220,17 @@ func (r *Room) prepare(join *Join) (joinCall, error) {
 	if join.Cost > 1 {
 		more.Cost = join.Cost
 	}
+	more.Spend, more.NotBefore, more.Expires = join.SpendCost, fromTime(join.NotBefore), fromTime(join.Deadline)
 	if join.Exact {
 		sum := sha256.Sum256(pack([]any{more, join.Job.fingerprintFields()}))
 		more.Fingerprint = string(sum[:8])
+	}
+	if join.CallbackURL != "" {
+		more.Trace = join.Trace
+	}
+	if join.Job != nil {
+		path, _, _ := strings.Cut(join.Job.Path, "?") // a query may hold credentials
+		more.Target = fmt.Sprintf("%s %.*s", join.Job.Method, maxListedPath, path)
 	}
 	call := joinCall{ID: toRaw(join.ID), Claim: join.Claim, Again: join.Again}
 	if !settings.HoldsJobs() {
@@ -240,12 +260,34 @@ func (r *Room) Check(join *Join) error {
 			lanes = strings.Join(slices.Sorted(maps.Keys(settings.Lanes)), ", ")
 		}
 		return &InvalidError{"lane", "is not one of this room's lanes: " + lanes}
-	case join.Job == nil:
-		return nil
 	case !settings.HoldsJobs():
-		return &InvalidError{"request", "cannot be sent: this room is for visitors and has no upstream"}
+		return join.checkVisitor()
+	case join.SpendCost < 0 || join.SpendCost > MaxSpendCost:
+		return &InvalidError{"spend_cost", fmt.Sprintf("must be from 1 to %d", MaxSpendCost)}
+	case !join.NotBefore.IsZero() && join.NotBefore.Sub(r.Now()) > MaxDelay:
+		return &InvalidError{"not_before", "is over a year away"}
+	case !join.Deadline.IsZero() && !join.Deadline.After(join.NotBefore):
+		return &InvalidError{"deadline", "is not after not_before"}
+	}
+	if err := r.checkSpend(join); err != nil || join.Job == nil {
+		return err
 	}
 	return join.Job.check()
+}
+
+func (join *Join) checkVisitor() error {
+	const forJobs = "is for jobs: this room is for visitors and has no upstream"
+	switch {
+	case join.Job != nil:
+		return &InvalidError{"request", "cannot be sent: this room is for visitors and has no upstream"}
+	case join.SpendCost != 0:
+		return &InvalidError{"spend_cost", forJobs}
+	case !join.NotBefore.IsZero():
+		return &InvalidError{"not_before", forJobs}
+	case !join.Deadline.IsZero():
+		return &InvalidError{"deadline", forJobs}
+	}
+	return nil
 }
 
 func (r *Room) refusal(v *view) error {
@@ -260,6 +302,8 @@ func (r *Room) refusal(v *view) error {
 		return ErrStored
 	case Elsewhere:
 		return ErrElsewhere
+	case "deadline":
+		return &InvalidError{"deadline", "has passed"}
 	case "collision":
 		return errors.New("another ticket has the same code")
 	case "late":

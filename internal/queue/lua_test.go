@@ -61,7 +61,7 @@ func TestEveryStoredFieldIsDeclared(t *testing.T) {
 	}
 	// A variable's name tells its class.
 	classOf := map[string]string{
-		"t": "Ticket", "state": "State", "settings": "Settings", "trends": "Trends", "c": "SubjectCircuit", "own": "SubjectCircuit",
+		"t": "Ticket", "state": "State", "settings": "Settings", "trends": "Trends", "c": "Subject", "own": "Subject",
 	}
 	comment, word := regexp.MustCompile(`--.*`), regexp.MustCompile(`\w+(\.\w+)+`)
 	for name, text := range sources {

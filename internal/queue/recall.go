@@ -26,7 +26,7 @@ func (r *Room) remember(use Use, version uint32, v *view) {
 		return
 	}
 	lane := slices.Index(s.generation.lanes, v.Lane)
-	if lane < 0 || v.Job != s.generation.settings.HoldsJobs() || v.Tries > 0 || v.RetryAt > 0 || v.Callback != nil || v.Halt != nil && !v.Pooled {
+	if lane < 0 || v.Job != s.generation.settings.HoldsJobs() || v.Tries > 0 || v.RetryAt > 0 || v.Subject != "" || v.Callback != nil || v.Halt != nil && !v.Pooled {
 		return // there is more to tell of it than a place holds
 	}
 	p := place{
@@ -69,7 +69,7 @@ func (r *Room) recall(use Use, v *view) bool {
 		return false
 	}
 	s := line.summary
-	if p.check != places.check(use, s.era) || s.Circuits > 0 || s.Halt.Unknowable == client.ReasonClosed {
+	if p.check != places.check(use, s.era) || s.SubjectRecords > 0 || s.Halt.Unknowable == client.ReasonClosed {
 		return false
 	}
 	*v = view{

@@ -31,7 +31,7 @@ func (b *bench) watch(t *testing.T) {
 
 // peer returns the same room in another process.
 func (b *bench) peer() *Room {
-	q := New(b.store, b.catalog, slog.New(slog.DiscardHandler))
+	q := New(b.store, b.catalog, nil, slog.New(slog.DiscardHandler))
 	q.testClock = b.now
 	room, err := q.Room(b.Name)
 	b.check(err)

@@ -16,7 +16,7 @@ func TestAFrontEndThatHasNotHeardOfARoomsEndTakesNoJoin(t *testing.T) {
 	behind, err := catalog.Open(ctx, b.store)
 	b.check(err)
 	stale := &bench{t: t}
-	stale.Room, err = New(b.store, behind, slog.New(slog.DiscardHandler)).Room("r")
+	stale.Room, err = New(b.store, behind, nil, slog.New(slog.DiscardHandler)).Room("r")
 	b.check(err)
 
 	b.check(b.catalog.Publish(ctx, &config.Config{}))

@@ -42,8 +42,8 @@ type Room struct {
 // keyNames is in the order in which lua/room.lua names them.
 var keyNames = []string{
 	"settings", "state", "tickets", "line", "timers", "finals",
-	"subjects", "results", "outbox", "exits", "failures", "draw", "gaps", "circuits", "circuit_timers", "backlogs",
-	"draw_marks", "entrants", "pool", "addresses", "accounts", "answers", "sales",
+	"subjects", "results", "outbox", "exits", "failures", "draw", "gaps", "subject_records", "subject_timers", "backlogs",
+	"draw_marks", "entrants", "pool", "addresses", "accounts", "answers", "sales", "schedule", "kept", "last_answers", "histograms",
 }
 
 func newRoom(q *Queue, name string) *Room {

@@ -31,15 +31,17 @@ var (
 	proveScript   = script[proveCall, view]{load("prove")}
 	attemptScript = script[attemptCall, attemptReply]{load("attempt")}
 	tickScript    = script[tickCall, tickReply]{load("tick")}
+	operateScript = script[operateCall, operateReply]{load("operate")}
 	reportScript  = script[reportCall, reportReply]{load("report")}
 
 	// inspect alone does not wait for a replica. Even a read must, or it could show an end that a failover takes back.
-	inspect        = load("inspect")
-	statsScript    = script[question, Stats]{inspect}
-	recordsScript  = script[question, recordsReply]{inspect}
-	exitsScript    = script[question, exitsReply]{inspect}
-	drawScript     = script[question, drawReply]{inspect}
-	snapshotScript = script[question, snapshotReply]{inspect}
+	inspect          = load("inspect")
+	statsScript      = script[question, Stats]{inspect}
+	recordsScript    = script[listCall, recordsReply]{inspect}
+	histogramsScript = script[question, Histograms]{inspect}
+	exitsScript      = script[question, exitsReply]{inspect}
+	drawScript       = script[question, drawReply]{inspect}
+	snapshotScript   = script[question, snapshotReply]{inspect}
 )
 
 // batchReply is what lua/batch.lua returns.

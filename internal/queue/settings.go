@@ -2,8 +2,14 @@ package queue
 
 import (
 	"crypto/rand"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"admit/internal/catalog"
 	"admit/internal/config"
@@ -65,6 +71,9 @@ type scriptSettings struct {
 	MaxWait     millis             `msgpack:"max_wait"`
 	MaxBytes    int64              `msgpack:"max_bytes"`
 	Attempts    int                `msgpack:"attempts"`
+	KeepFailed  millis             `msgpack:"keep_failed"`
+	Spend       string             `msgpack:"spend"`
+	PerSubject  *scriptPace        `msgpack:"per_subject"`
 	Lanes       map[string]float64 `msgpack:"lanes"`
 	Fair        bool               `msgpack:"fair"`
 	Paused      bool               `msgpack:"paused"`
@@ -94,8 +103,8 @@ func (g *generation) forScripts() *scriptSettings {
 	span := func(d config.Duration) millis { return toMillis(d.Std()) }
 	out := &scriptSettings{
 		Revision: &g.revision, Version: 1, Epoch: &g.epoch, Seed: rand.Text(), Retired: g.retired, Jobs: s.HoldsJobs(),
-		Rate: s.Rate.PerSecond() / 1000, Burst: s.Burst, MaxActive: s.MaxActive, MaxWaiting: &s.MaxWaiting,
-		MaxWait: span(s.MaxWait), Lanes: s.Lanes, Fair: s.Fair != "", Paused: s.Paused, Closed: s.Closed, Stock: s.Stock,
+		Rate: perMilli(s.Rate), Burst: s.Burst, MaxActive: s.MaxActive, MaxWaiting: &s.MaxWaiting,
+		MaxWait: span(s.MaxWait), Lanes: s.Lanes, Fair: s.Fair != "" && s.PerSubject == nil, Paused: s.Paused, Closed: s.Closed, Stock: s.Stock,
 		OpensAt: fromTime(s.OpensAt), ClosesAt: fromTime(s.ClosesAt), Prequeue: span(s.Prequeue),
 		ExpireAfter: span(s.ExpireAfter), Keep: span(s.Keep), Session: span(s.Session), MaxVisit: span(s.MaxVisit),
 		AbsentAfter: span(s.AbsentAfter), ClaimWithin: span(s.ClaimWithin), Hold: span(s.Hold),
@@ -110,6 +119,42 @@ func (g *generation) forScripts() *scriptSettings {
 	}
 	if s.HoldsJobs() {
 		out.Attempts, out.MaxBytes = s.Upstream.Attempts, int64(s.MaxBytes)
+		out.KeepFailed, out.PerSubject = toMillis(s.KeepFailed.Std()), paceForScripts(s.PerSubject)
+	}
+	if g.spend != nil {
+		text, _ := json.Marshal(g.spend) // it came as JSON
+		out.Spend = fmt.Sprintf("%s %.8x", s.Spend, sha256.Sum256(text))
 	}
 	return out
+}
+
+// scriptPace is config.PerSubject as lua/subject_pace.lua reads it.
+type scriptPace struct {
+	Rate      float64 `msgpack:"rate"`
+	Burst     int     `msgpack:"burst"`
+	MaxActive int     `msgpack:"max_active"`
+	Overrides string  `msgpack:"overrides"`
+}
+
+func paceForScripts(each *config.PerSubject) *scriptPace {
+	if each == nil {
+		return nil
+	}
+	var overrides []string
+	for subject, override := range each.Overrides {
+		own := each.With(override)
+		digest := fmt.Appendf(nil, "%.10x", sha1.Sum([]byte(subject))) // the one hash that Redis's Lua has
+		record, _ := binary.Append(digest, binary.BigEndian, []float64{perMilli(own.Rate), float64(own.Burst), float64(own.MaxActive)})
+		overrides = append(overrides, string(record))
+	}
+	slices.Sort(overrides)
+	return &scriptPace{perMilli(each.Rate), each.Burst, each.MaxActive, strings.Join(overrides, "")}
+}
+
+// perMilli is zero for no rate.
+func perMilli(rate config.Rate) float64 {
+	if rate == (config.Rate{}) {
+		return 0
+	}
+	return rate.PerSecond() / 1000
 }

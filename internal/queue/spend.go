@@ -1,67 +1,138 @@
 package queue
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"admit/client"
 	"admit/internal/bucket"
+	"admit/internal/config"
+	"admit/internal/estimate"
 )
 
-// Charge pays for an attempt. If it may not be sent, the outcome says what becomes of it instead.
-// The charge comes before the send, so a crash can overcharge but never overspend.
-func (a *Attempt) Charge() (refusal Outcome, ok bool) {
-	name := a.Room.Settings().Spend
+// minUsage keeps estimates finite while jobs turn out to cost nothing.
+const minUsage = 1e-6
+
+// spendCall returns a job's call of the room's spend.
+func (r *Room) spendCall(subject string, cost int) bucket.Call {
+	if limit := r.current.Load().spend; subject == "" && limit != nil && slices.Contains(limit.RequiredKeys(), "subject") {
+		subject = "anonymous"
+	}
+	return bucket.Call{Keys: map[string]string{"room": r.Name, "subject": subject}, Cost: cost}
+}
+
+// checkSpend refuses a job that the room's spend would never allow.
+func (r *Room) checkSpend(join *Join) error {
+	name, field := r.Settings().Spend, "cost"
 	if name == "" {
-		return Outcome{}, true
+		return nil
+	} else if join.SpendCost > 0 {
+		field = "spend_cost"
 	}
-	decision, personal, err := a.Room.check(a.Context, a.Subject, a.Cost)
+	// A limit that is missing, or blocks the subject, may have changed by the job's turn.
+	if most, rule := r.queue.limiter.Capacity(name, r.spendCall(join.Subject, 0)); int64(cmp.Or(join.SpendCost, join.Cost)) > most {
+		return &InvalidError{field, fmt.Sprintf("is over %d, the most that the rule %q of the limit %s ever allows", most, rule, name)}
+	}
+	return nil
+}
+
+// charge pays for an attempt. If it may not be sent, the outcome says what becomes of it instead.
+// The charge comes before the send, so a crash can overcharge but never overspend.
+func (r *Room) charge(ctx context.Context, subject string, cost int) (receipt string, refusal *Outcome) {
+	settings, call := r.Settings(), r.spendCall(subject, cost)
+	call.Refundable = settings.Upstream != nil && settings.Upstream.Usage != config.Usage{}
+	decision, err := r.queue.limiter.Check(ctx, settings.Spend, call)
 	switch {
-	case a.Context.Err() != nil:
-		return Outcome{Pause: time.Millisecond}, false
+	case ctx.Err() != nil:
+		return "", &Outcome{Pause: time.Millisecond}
 	case err != nil:
-		return Outcome{Error: "the job cannot be charged to the limit " + name + ": " + err.Error()}, false
+		return "", &Outcome{Error: "the job cannot be charged to the limit " + settings.Spend + ": " + err.Error()}
 	case decision.Allowed:
-		return Outcome{}, true
+		return decision.Receipt, nil
 	case decision.RetryAfter == 0:
-		return Outcome{Error: "the limit " + name + " will never allow this job, by its rule " + decision.Rule}, false
-	case personal:
-		return Outcome{Pause: decision.RetryAfter}, false
+		return "", &Outcome{Error: "the limit " + settings.Spend + " will never allow this job, by its rule " + decision.Rule}
+	case decision.Key == "subject":
+		return "", &Outcome{HoldFor: decision.RetryAfter, Hold: client.ReasonQuota, Own: true}
 	}
-	return Outcome{HoldFor: decision.RetryAfter, Hold: client.ReasonQuota}, false
+	return "", &Outcome{HoldFor: decision.RetryAfter, Hold: client.ReasonQuota, quota: r.Quota(ctx)}
 }
 
-// Quota returns how the room's limit stands, or nil if that has no bearing on the room as a whole.
-func (r *Room) Quota(ctx context.Context) *Quota {
+// chargeAtDoor pays for a job whose turn was free, so that its caller hears at once if it has to wait after all.
+// It reports whether the job still has its turn.
+func (r *Room) chargeAtDoor(ctx context.Context, task taskRef, job *extras) bool {
 	if r.Settings().Spend == "" {
-		return nil
+		return true
 	}
-	now, personal, err := r.check(ctx, "", 0)
-	if err != nil || personal || now.Degraded {
-		return nil
+	call := attemptCall{Step: "charge", ID: task.ID, Task: task.Task}
+	receipt, refusal := r.charge(ctx, job.Subject, cmp.Or(job.Spend, job.Cost, 1))
+	if call.Receipt = receipt; refusal != nil {
+		r.setOutcome(&call, refusal)
 	}
-	return &Quota{Remaining: now.Remaining, Limit: now.Limit, Reset: now.Reset, Period: now.Window}
+	_, err := r.attempts.Do(ctx, call)
+	return refusal == nil || err != nil // a worker charges a turn that is not marked as paid
 }
 
-// check also reports whether the deciding rule concerns one subject alone.
-func (r *Room) check(ctx context.Context, subject string, cost int) (bucket.Decision, bool, error) {
-	name := r.Settings().Spend
-	limit := r.current.Load().spend
-	if limit == nil {
-		return bucket.Decision{}, false, bucket.ErrUnknownLimit
+// Charge pays for the attempt, unless that has been done. If it may not be sent, the outcome says what becomes of it instead.
+func (a *Attempt) Charge() (refusal *Outcome) {
+	if a.receipt == nil && a.Room.Settings().Spend != "" {
+		a.receipt = new(string)
+		*a.receipt, refusal = a.Room.charge(a.Context, a.Subject, a.spend)
 	}
-	keys := map[string]string{"room": r.Name}
-	if subject != "" {
-		keys["subject"] = subject
-	} else if slices.Contains(limit.RequiredKeys(), "subject") {
-		keys["subject"] = "anonymous"
+	return refusal
+}
+
+// settle corrects the attempt's charge to what it really cost.
+func (a *Attempt) settle(ctx context.Context, used int64) {
+	if a.receipt == nil || *a.receipt == "" {
+		return
 	}
-	decision, err := r.queue.limiter.Check(ctx, name, bucket.Call{Keys: keys, Cost: cost})
-	for _, rule := range limit.Rules {
-		if rule.Name == decision.Rule {
-			return decision, rule.Key == "subject", err
+	if err := a.Room.queue.limiter.Settle(ctx, a.Room.Settings().Spend, *a.receipt, used); err != nil {
+		a.Room.queue.log.Warn("a job stays charged at its estimate", "room", a.Room.Name, "ticket", CodeOf(a.ID), "error", err)
+	}
+}
+
+// Quota returns how the tightest rule stands that the room's spend has for all subjects together, or nil.
+func (r *Room) Quota(ctx context.Context) (tightest *bucket.Standing) {
+	for _, rule := range r.standings(ctx, "", false) {
+		if tightest == nil || rule.Remaining < tightest.Remaining {
+			tightest = &rule
 		}
 	}
-	return decision, decision.Keyed, err
+	return tightest
+}
+
+// standings returns those rules of the room's spend that count each subject apart, or else the others.
+func (r *Room) standings(ctx context.Context, subject string, own bool) []bucket.Standing {
+	limit := r.current.Load().spend
+	if limit == nil || !slices.ContainsFunc(limit.Rules, func(rule config.Rule) bool { return rule.Key == "subject" == own }) {
+		return nil
+	}
+	rules := r.queue.limiter.Standings(ctx, r.Settings().Spend, r.spendCall(subject, 0))
+	return slices.DeleteFunc(rules, func(rule bucket.Standing) bool { return rule.Key == "subject" != own })
+}
+
+// addOwnQuota notes how long a waiting job's subject needs before it can pay for it.
+func (r *Room) addOwnQuota(ctx context.Context, v *view) {
+	if !v.Job || v.Position == 0 {
+		return
+	}
+	cost, s := float64(cmp.Or(v.Spend, v.Cost, 1)), v.summary
+	each, rate := cost*max(minUsage, cmp.Or(s.Usage, 1)), s.Rate // those ahead are taken to be like it
+	if v.Own != nil && v.Own.Rate > 0 {
+		rate = min(rate, v.Own.Rate)
+	}
+	for _, rule := range r.standings(ctx, v.Subject, true) {
+		wait := r.quotaOf(&rule).Wait(float64(s.now), float64(v.Ahead)*each, cost, float64(max(1, v.Cost))/rate/each)
+		v.ownQuota = max(v.ownQuota, wait)
+	}
+}
+
+func (r *Room) quotaOf(rule *bucket.Standing) *estimate.Quota {
+	return &estimate.Quota{
+		Remaining: float64(rule.Remaining), Limit: float64(rule.Limit), Drains: rule.Drains,
+		Renews: float64(fromTime(r.Now().Add(rule.Reset))), Period: float64(toMillis(rule.Window)),
+	}
 }

@@ -29,11 +29,16 @@ type summary struct {
 	Overtakes   int                `msgpack:"overtakes"`
 	Lanes       map[string]float64 `msgpack:"lanes"`
 	Drawn       bool               `msgpack:"drawn"`
-	Circuits    int                `msgpack:"circuits"`
 	Subjects    int                `msgpack:"subjects"`
 	Backlogs    []float64          `msgpack:"backlogs"`
 	Counters    estimate.Counters  `msgpack:"counters"`
 	Learnt      string             `msgpack:"learnt"`
+	// SubjectRecords counts the subjects that have a backlog, a pace or trouble.
+	SubjectRecords int              `msgpack:"subject_records"`
+	Depths         []estimate.Depth `msgpack:"depths"`
+	// ExtraSpend is how much more than Work the waiting will be charged, and Usage the share of a charge that stays.
+	ExtraSpend float64 `msgpack:"extra_spend"`
+	Usage      float64 `msgpack:"usage"`
 	// OpensAt and Spread are set while a draw takes entries, and Presale once some lanes have opened.
 	Presale bool   `msgpack:"presale"`
 	OpensAt millis `msgpack:"opens_at"`
@@ -73,12 +78,15 @@ func (r *Room) complete(s *summary, now millis, g *generation) {
 	}
 	settings := g.settings
 	s.room = estimate.Room{
-		Now: float64(now), Rate: s.Rate, MaxActive: s.MaxActive, NextTurn: s.NextTurn, Quota: s.Quota,
+		Now: float64(now), Rate: s.Rate, MaxActive: s.MaxActive, NextTurn: s.NextTurn, Quota: s.quotaInWork(),
 		Session: float64(toMillis(settings.Session.Std())), AbsentAfter: float64(toMillis(settings.AbsentAfter.Std())),
 		Waiting: s.Waiting, Work: s.Work, Line: s.Line, Gaps: s.Gaps, Active: s.Active,
 		VirtualTime: s.VirtualTime, Tail: s.Tail, Drawn: s.Drawn,
 		Fair: settings.Fair != "", Subjects: s.Subjects, Backlogs: s.Backlogs,
 		Trends: s.stored.Observe(float64(now), s.Counters),
+	}
+	if each := settings.PerSubject; each != nil {
+		s.room.Fair, s.room.PerSubject = true, &estimate.PerSubject{Rate: perMilli(each.Rate), MaxActive: each.MaxActive, Depths: s.Depths}
 	}
 	if len(settings.Lanes) > 0 {
 		s.room.Lanes = map[string]estimate.Lane{"default": {Weight: 1, Last: s.Lanes["default"]}}
@@ -93,6 +101,16 @@ func (r *Room) complete(s *summary, now millis, g *generation) {
 		lanes      string
 	}{s.Epoch, s.VoidBefore, settings.HoldsJobs(), strings.Join(g.lanes, " ")})
 	r.latest.Store(s)
+}
+
+// quotaInWork returns the quota in units of cost, by what the waiting jobs spend for each.
+func (s *summary) quotaInWork() *estimate.Quota {
+	if s.Quota == nil || s.Work == 0 {
+		return s.Quota
+	}
+	quota, each := *s.Quota, (s.Work+s.ExtraSpend)/s.Work*max(minUsage, cmp.Or(s.Usage, 1))
+	quota.Remaining, quota.Limit = quota.Remaining/each, quota.Limit/each
+	return &quota
 }
 
 // opening returns when a lane opens, on the room's clock. It is in the past unless a draw takes entries.
@@ -117,7 +135,7 @@ type outlook struct {
 func (v *view) halt() halt { return *cmp.Or(v.Halt, &v.summary.Halt) }
 
 func (v *view) place() estimate.Place {
-	return estimate.Place{Position: v.Position, Gaps: v.Gaps, Score: v.Score, Cost: v.Cost, Lane: v.Lane, Held: v.halt().Held}
+	return estimate.Place{Position: v.Position, Gaps: v.Gaps, Score: v.Score, Cost: v.Cost, Lane: v.Lane, Held: v.halt().Held, Own: v.Own}
 }
 
 // outlook estimates the wait of a waiting ticket in a room, which is its summary's or one like it.
@@ -126,14 +144,26 @@ func (v *view) outlook(room *estimate.Room) (o outlook) {
 	if halt.Unknowable != "" {
 		return outlook{reason: halt.Unknowable}
 	}
+	if v.NotBefore > 0 { // it may then find a line like today's
+		line, _ := room.Wait(v.summary.last())
+		due := max(0, halt.Held, float64(v.NotBefore)-room.Now)
+		return outlook{estimate.Wait{Likely: max(due, line.Likely), Low: due, High: due + line.High}, true, client.ReasonScheduled}
+	}
 	o.Wait, o.known = room.Wait(v.place())
+	after := func(wait float64, reason client.Reason) outlook {
+		return outlook{estimate.Wait{Likely: wait, Low: wait, High: wait + o.High - o.Likely}, true, reason}
+	}
 	switch retry := float64(v.RetryAt) - room.Now; {
-	case retry > o.Likely:
-		return outlook{estimate.Wait{Likely: retry, Low: retry, High: retry + o.High - o.Likely}, true, client.ReasonRetry}
+	case v.ownQuota > max(retry, o.Likely):
+		return after(v.ownQuota, client.ReasonQuota)
+	case retry > 0 && retry >= o.Likely:
+		return after(retry, client.ReasonRetry)
 	case !o.known:
 		o.reason = cmp.Or(halt.Reason, client.ReasonLearning)
 	case o.Quota:
 		o.reason = client.ReasonQuota
+	case o.Subject:
+		o.reason = cmp.Or(halt.Reason, client.ReasonPerSubject)
 	default:
 		o.reason = halt.Reason
 	}

@@ -40,7 +40,7 @@ func (s *Sweeper) Sweep(ctx context.Context) error {
 	if int64(stored) == r.jobs.Swap(0) { // a count serves one sweep, so a stale one hides nothing for long
 		return nil
 	}
-	if stats, err := r.Stats(ctx); err != nil || stored <= stats.Jobs {
+	if stats, err := r.Stats(ctx); err != nil || stored <= stats.Jobs+stats.Kept {
 		return err
 	}
 	for budget := sweepBudget; budget > 0; {

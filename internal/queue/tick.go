@@ -4,19 +4,14 @@ import (
 	"context"
 	"errors"
 	"time"
-)
 
-// Quota is how the limit that a room spends stands, for the estimate.
-type Quota struct {
-	Remaining, Limit int64
-	// Reset is the time until the quota renews, and Period the time between renewals.
-	Reset, Period time.Duration
-}
+	"admit/internal/bucket"
+)
 
 // Readiness is what a worker brings to a tick.
 type Readiness struct {
-	// Quota is nil unless the room spends one.
-	Quota *Quota
+	// Quota is news of the one that the room spends, if there is any.
+	Quota *bucket.Standing
 	// Swamped leaves the callbacks that are due in the room, for a later tick or another worker.
 	Swamped bool
 	// NoFrontEnd says that visitors can reach nobody, which stops their turns and their timers.
@@ -42,10 +37,19 @@ type tickCall struct {
 
 // scriptQuota is estimate.Quota, with a Remaining that is sent even if it is zero.
 type scriptQuota struct {
-	Remaining *int64 `msgpack:"remaining"`
-	Limit     int64  `msgpack:"limit"`
-	Renews    millis `msgpack:"renews"`
-	Period    millis `msgpack:"period"`
+	Remaining *float64 `msgpack:"remaining"`
+	Limit     float64  `msgpack:"limit"`
+	Renews    float64  `msgpack:"renews"`
+	Period    float64  `msgpack:"period"`
+	Drains    bool     `msgpack:"drains"`
+}
+
+func (r *Room) quotaForScripts(rule *bucket.Standing) *scriptQuota {
+	if rule == nil || rule.Limit == 0 {
+		return nil
+	}
+	q := r.quotaOf(rule)
+	return &scriptQuota{&q.Remaining, q.Limit, q.Renews, q.Period, q.Drains}
 }
 
 type tickReply struct {
@@ -86,10 +90,7 @@ func (r *Room) Vacate(ctx context.Context) error {
 }
 
 func (r *Room) release(ctx context.Context, ready Readiness) (tickReply, error) {
-	call := tickCall{Swamped: ready.Swamped, NoFrontEnd: ready.NoFrontEnd}
-	if quota := ready.Quota; quota != nil && quota.Limit > 0 {
-		call.Quota = &scriptQuota{&quota.Remaining, quota.Limit, fromTime(r.Now().Add(quota.Reset)), toMillis(quota.Period)}
-	}
+	call := tickCall{Swamped: ready.Swamped, NoFrontEnd: ready.NoFrontEnd, Quota: r.quotaForScripts(ready.Quota)}
 	if last := r.lesson.Swap(nil); last != nil && last.epoch == r.Epoch() {
 		call.Learnt = last.learnt
 	}

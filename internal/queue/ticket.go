@@ -3,12 +3,9 @@ package queue
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/redis/go-redis/v9"
 
 	"admit/client"
 	"admit/pass"
@@ -101,6 +98,7 @@ func (r *Room) ticket(ctx context.Context, id uuid.UUID, v *view, withPass bool)
 	if v.State == "" {
 		return nil, cmp.Or(r.refusal(v), ErrNotFound)
 	}
+	r.addOwnQuota(ctx, v)
 	t := &Ticket{
 		Ticket: r.describe(v), UUID: id, joined: v.Joined,
 		Job: v.Job, Repeat: v.Repeated, ResultSize: v.Stored, AdmittedAt: v.Turn.time(), Until: v.Due.time(), VisitEnds: v.Ends.time(),
@@ -113,7 +111,9 @@ func (r *Room) ticket(ctx context.Context, id uuid.UUID, v *view, withPass bool)
 	var err error
 	switch {
 	case v.Stored > 0:
-		t.Result, err = r.result(ctx, CodeOf(id))
+		if t.Result, err = r.answer(ctx, "results", CodeOf(id)); t.Result == nil {
+			err = cmp.Or(err, ErrNotFound) // forgotten this very moment
+		}
 	case withPass && !v.Job && v.State == client.Admitted:
 		t.Pass, err = r.SignPass(pass.Claims{
 			Ticket: t.ID, Room: r.Name, Epoch: r.Epoch(), Admitted: t.AdmittedAt, Expires: t.Until,
@@ -123,17 +123,4 @@ func (r *Room) ticket(ctx context.Context, id uuid.UUID, v *view, withPass bool)
 		return nil, err
 	}
 	return t, nil
-}
-
-// result is read apart from the ticket, so that large answers never pass through a script.
-func (r *Room) result(ctx context.Context, code Code) (*client.Result, error) {
-	stored, err := r.queue.store.Client.HGet(ctx, r.key("results"), string(code[:])).Bytes()
-	if errors.Is(err, redis.Nil) {
-		return nil, ErrNotFound // forgotten this very moment
-	}
-	if err != nil {
-		return nil, err
-	}
-	var result client.Result
-	return &result, json.Unmarshal(stored, &result)
 }

@@ -6,7 +6,10 @@ import (
 	"time"
 
 	"admit/client"
+	"admit/internal/estimate"
 )
+
+const longestPoll millis = 30_000
 
 // view is a ticket as lua/view.lua shows it.
 type view struct {
@@ -43,6 +46,13 @@ type view struct {
 	Unknown  bool      `msgpack:"unknown"`
 	Callback *delivery `msgpack:"callback"`
 	Repeated bool      `msgpack:"repeated"`
+	// NotBefore is set while it waits for that.
+	NotBefore millis `msgpack:"not_before"`
+	// A waiting job has these if its subject has a pace or may have a quota. Ahead counts that subject's jobs.
+	Subject string        `msgpack:"subject"`
+	Spend   int           `msgpack:"spend"`
+	Ahead   int           `msgpack:"ahead"`
+	Own     *estimate.Own `msgpack:"own"`
 	// Booking is set if a proxied request has started.
 	Booking *attemptReply `msgpack:"booking"`
 
@@ -52,6 +62,8 @@ type view struct {
 	Ticket     *view  `msgpack:"ticket"`
 
 	summary *summary
+	// ownQuota is the time until its subject can pay for it.
+	ownQuota float64
 }
 
 func (v *view) attach(s *summary) {
@@ -75,9 +87,13 @@ func (r *Room) describe(v *view) client.Ticket {
 	}
 	t.PollAfterSeconds = seconds(float64(poll), math.Ceil)
 	if v.State == client.Failed || v.State.Final() && v.Unknown {
-		t.Error = &client.Failure{Message: v.Error, Status: v.Status, OutcomeUnknown: v.Unknown}
+		t.Error = v.failure()
 	}
 	return t
+}
+
+func (v *view) failure() *client.Failure {
+	return &client.Failure{Message: v.Error, Status: v.Status, OutcomeUnknown: v.Unknown}
 }
 
 // describeWait fills in what only a waiting ticket has, and returns when to read it again.
@@ -91,6 +107,9 @@ func (r *Room) describeWait(v *view, t *client.Ticket) (poll millis) {
 	if o.known {
 		figures := []float64{seconds(o.Likely, math.Round), seconds(o.Low, math.Floor), seconds(o.High, math.Ceil)}
 		t.WaitSeconds, t.WaitRangeSeconds = &figures[0], figures[1:]
+		if o.reason == client.ReasonPerSubject || o.reason == client.ReasonScheduled {
+			poll = longestPoll // the script goes by the room's rate
+		}
 		poll = min(poll, max(toMillis(time.Second), millis(o.Likely)/5))
 	}
 	if s.Stock != nil && v.Position > 0 {

@@ -111,9 +111,9 @@ func (m *visitorModel) peekAll(visitors []*modelVisitor) (tickets []client.Ticke
 	if len(visitors) == 0 {
 		return nil
 	}
-	var lookups []question
+	var lookups []listCall
 	for _, v := range visitors {
-		lookups = append(lookups, question{Question: "lookup", Code: string(v.ticket.UUID[:len(Code{})])})
+		lookups = append(lookups, listCall{Question: "lookup", cursor: cursor{Code: string(v.ticket.UUID[:len(Code{})])}})
 	}
 	replies, err := recordsScript.run(ctx, m.Room, lookups)
 	m.check(err)

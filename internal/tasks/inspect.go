@@ -21,6 +21,17 @@ func (q *Queue) Count(ctx context.Context) (live, archived int, err error) {
 	return int(pending.Val() + active.Val() + scheduled.Val() + retry.Val()), int(archive.Val()), nil
 }
 
+// Payload returns that of a task in any state, or nil if there is none.
+func (q *Queue) Payload(id string) ([]byte, error) {
+	info, err := q.client.inspector.GetTaskInfo(q.name, id)
+	if errors.Is(err, asynq.ErrTaskNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return info.Payload, nil
+}
+
 // Cursor is a place in a walk through a queue's tasks. The zero value is both its start and its end.
 type Cursor struct {
 	part int

@@ -17,6 +17,7 @@ const (
 	shortestSleep = time.Millisecond
 	// errorSleep keeps a worker from spinning while Redis is away.
 	errorSleep = 250 * time.Millisecond
+	quotaEvery = 250 * time.Millisecond
 	dropEvery  = time.Second
 	sweepEvery = 15 * time.Second
 	// With so many of a room's callbacks on their way to asynq, a worker takes no more.
@@ -42,7 +43,6 @@ type drain struct {
 
 	background sync.WaitGroup
 	relays     atomic.Int64
-	quota      *queue.Quota
 	quotaAt    time.Time
 }
 
@@ -101,13 +101,12 @@ func (d *drain) run() error {
 
 // tick returns how long to sleep.
 func (d *drain) tick() (time.Duration, error) {
-	if time.Since(d.quotaAt) > time.Second {
-		d.quota, d.quotaAt = d.room.Quota(d.ctx), time.Now()
+	ready := queue.Readiness{Swamped: d.relays.Load() >= maxRelays, NoFrontEnd: d.worker.Catalog.Current().NoFrontEnd}
+	if time.Since(d.quotaAt) > quotaEvery {
+		ready.Quota, d.quotaAt = d.room.Quota(d.ctx), time.Now()
 	}
 	// Turns that have been given must reach asynq, even if the worker is stopping.
-	round, err := d.room.Tick(context.WithoutCancel(d.ctx), queue.Readiness{
-		Quota: d.quota, Swamped: d.relays.Load() >= maxRelays, NoFrontEnd: d.worker.Catalog.Current().NoFrontEnd,
-	})
+	round, err := d.room.Tick(context.WithoutCancel(d.ctx), ready)
 	if err != nil {
 		return errorSleep, err
 	}

@@ -1,5 +1,6 @@
 #!lua
--- Corrects earlier charges: gives back a refund, or adds what a quota allowed during an outage.
+-- Corrects earlier charges: gives back a refund, or adds what a call cost beyond its estimate,
+-- or what a quota allowed during an outage.
 -- A marker makes the second run change nothing.
 --
 -- KEYS: the marker, the clock, then one counter for each correction.
@@ -32,7 +33,7 @@ for i, correction in ipairs(corrections) do
   local counter = rule.algorithm.load(stored[k], rule, now, KEYS[k])
   open[k] = counter
   if correction.amount > 0 then
-    if correction.at >= rule.opens then
+    if correction.at >= (rule.opens or 0) then
       rule.algorithm.take(counter, rule, correction.amount, now)
       counter.changed = true
     end

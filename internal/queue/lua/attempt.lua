@@ -5,8 +5,6 @@ local batch = require("batch")
 local health = require("health")
 local moves = require("moves")
 local outcome = require("outcome")
-local pace = require("pace")
-local room = require("room")
 local start = require("start")
 local tickets = require("tickets")
 
@@ -26,12 +24,10 @@ function steps.start(t, call)
   return start.booking(t, call.nonce)
 end
 
--- Books the send afresh, for a sender that has missed its moment.
 ---@type fun(t: Ticket, call: table): table?
 function steps.rebook(t, call)
-  if t.nonce == call.nonce then
-    t.send_at = room.now + pace.take_send(t)
-    moves.renew(t)
+  if t.nonce == call.nonce and not start.misses_deadline(t) then
+    moves.rebook(t)
   end
   return start.booking(t, call.nonce)
 end
@@ -52,6 +48,20 @@ function steps.lose(t, call)
   if has_turn(t, call) then
     t.error = "the stored request is missing from Redis"
     moves.finish(t, "failed")
+    if t.kept then
+      moves.evict(t)
+    end
+  end
+end
+
+-- A front end has charged a job whose turn was free, or has an outcome that says why it could not.
+---@type fun(t: Ticket, call: table)
+function steps.charge(t, call)
+  if has_turn(t, call) and call.outcome then
+    outcome(t, call)
+  elseif has_turn(t, call) then
+    t.paid = call.receipt or ""
+    tickets.save(t)
   end
 end
 
@@ -67,12 +77,12 @@ function steps.ask() end
 
 local LIVE = { waiting = true, admitted = true, running = true }
 
-return batch(function(call)
-  local t = tickets.find(call.id)
-  if not t then
+return batch(function(call, code)
+  local t = tickets.load(code)
+  if not t or t.id ~= call.id then
     return {}
   end
   local reply = steps[call.step](t, call) or {}
-  reply.needed = LIVE[t.state] and t.task == call.task
+  reply.needed = (LIVE[t.state] or t.kept ~= nil) and t.task == call.task
   return reply
 end)

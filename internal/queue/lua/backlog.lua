@@ -1,34 +1,42 @@
--- Returns subjects' jobs from their backlogs to the line. subjects.lua says why they are there.
+-- Brings subjects' jobs from their backlogs to the line. subjects.lua says why they are there.
 local circuit = require("circuit")
 local moves = require("moves")
 local room = require("room")
+local subject_pace = require("subject_pace")
 local subjects = require("subjects")
 local tickets = require("tickets")
 
 local backlog = {}
-local keys, state = room.keys, room.state
+local keys, now, state = room.keys, room.now, room.state
 
 local PIECE = 200
 
 --- Puts a subject's next job into the line, if it is time. Returns whether it did.
 ---@type fun(subject: string): boolean
 function backlog.advance(subject)
-  local c = state.circuits and subjects.load(subject)
-  if not c or not subjects.has_next(c) then
+  local c = state.subjects and subjects.load(subject)
+  if not c or subjects.next_due(c, subject) > now then
     return false
   end
   local code = subjects.backlog(subject, 1)[1]
-  if circuit.passes_over(c, code) then
+  if not subjects.is_ordered(subject) and circuit.passes_over(c, code) then
     code = circuit.least_failed(subjects.backlog(subject, circuit.CANDIDATES))
   end
-  moves.leave_backlog(tickets.load(code))
-  return true
+  local t = tickets.load(code)
+  local due = math.max(t.retry_at or 0, now + subject_pace.wait(c, subject, t.cost or 1))
+  if due > now then
+    subjects.postpone(subject, due)
+  else
+    moves.leave_backlog(t)
+  end
+  return due <= now
 end
 
 --- Attends to the subjects whose timers have ended.
 function backlog.on_timers()
-  if state.circuits then
-    local due = redis.call("ZRANGE", keys.circuit_timers, "-inf", room.now, "BYSCORE", "LIMIT", 0, PIECE, "WITHSCORES")
+  subjects.flush()
+  if state.subjects then
+    local due = redis.call("ZRANGE", keys.subject_timers, "-inf", now, "BYSCORE", "LIMIT", 0, PIECE, "WITHSCORES")
     for i = 1, #due, 2 do
       backlog.advance(due[i])
       subjects.review(due[i], tonumber(due[i + 1]))
@@ -39,7 +47,7 @@ end
 ---@type fun(): number
 function backlog.next_timer()
   subjects.flush()
-  return state.circuits and tonumber(redis.call("ZRANGE", keys.circuit_timers, 0, 0, "WITHSCORES")[2]) or math.huge
+  return state.subjects and tonumber(redis.call("ZRANGE", keys.subject_timers, 0, 0, "WITHSCORES")[2]) or math.huge
 end
 
 return backlog

@@ -3,6 +3,8 @@
 local addresses = require("addresses")
 local configure = require("configure")
 local draw = require("draw")
+local histograms = require("histograms")
+local kept = require("kept")
 local line = require("line")
 local phase = require("phase")
 local room = require("room")
@@ -28,8 +30,12 @@ return function(answer, prefetch)
   for i = 1, #calls do
     replies[i] = answer(calls[i], codes[i])
   end
+  if kept.excess() > 0 then
+    room.wake(room.now)
+  end
   addresses.flush()
   draw.flush()
+  histograms.flush()
   line.flush()
   subjects.flush()
   timers.flush()

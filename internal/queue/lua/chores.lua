@@ -1,8 +1,10 @@
 -- The room's upkeep, in pieces small enough never to hold Redis for long.
 -- Each chore returns when it next has something to do.
 local deadlines = require("deadlines")
+local kept = require("kept")
 local moves = require("moves")
 local room = require("room")
+local schedule = require("schedule")
 local tickets = require("tickets")
 local timers = require("timers")
 local view = require("view")
@@ -11,6 +13,8 @@ local chores = {}
 local keys, now = room.keys, room.now
 
 local PIECE = 200
+-- In this time the requests of evicted jobs are deleted, so that Redis's memory shows it.
+local EVICTION_PAUSE = 10
 -- A callback is offered again if no worker has confirmed it in this time.
 local OUTBOX_LEASE = 5000
 -- A ticket outlives `keep` while its callback is still being tried, but not for ever.
@@ -66,10 +70,51 @@ function chores.forget_finals()
     local delivery = t.callback and t.callback.state
     if (delivery == "pending" or delivery == "retrying") and now < t.due + CALLBACK_PATIENCE then
       redis.call("ZADD", keys.finals, now + math.min(CALLBACK_RECHECK, room.settings.keep), t.code)
+    elseif t.kept or not t.job and not room.settings.jobs and now < t.due + kept.retention() then
+      moves.archive(t)
     else
       moves.forget(t)
     end
   end)
+end
+
+--- Gives up the kept tickets whose time is over and, oldest first, those whose space is needed.
+---@type fun(): number
+function chores.trim_kept()
+  if not room.state.kept then
+    return math.huge
+  end
+  local excess, ends = math.max(kept.excess(), kept.excess_in_redis()), earliest(keys.kept) + kept.retention()
+  if excess <= 0 and ends > now then
+    return ends
+  end
+  local codes = redis.call("ZRANGE", keys.kept, 0, PIECE - 1)
+  tickets.prefetch(codes)
+  for _, code in ipairs(codes) do
+    local t = tickets.load(code)
+    if not t or not t.kept then -- an older worker has forgotten it
+      kept.remove({ code = code, kept = 0 })
+      return now
+    end
+    local early = now < t.due + kept.retention()
+    if early and excess <= 0 then
+      break
+    elseif early and t.job then
+      room.count("evicted")
+    end
+    excess = excess - kept.size(t)
+    moves.evict(t)
+  end
+  return now + EVICTION_PAUSE
+end
+
+--- Brings the jobs whose `not_before` has come to the line.
+---@type fun(): number
+function chores.start_scheduled()
+  for _, t in ipairs(schedule.due(PIECE)) do
+    moves.requeue(t)
+  end
+  return schedule.next()
 end
 
 --- Adds the callbacks that are due to `events`.
@@ -78,7 +123,8 @@ function chores.offer_callbacks(events)
   return each_due(keys.outbox, function(t, member)
     redis.call("ZADD", keys.outbox, now + OUTBOX_LEASE, member)
     events[#events + 1] = {
-      id = t.id, event = string.sub(member, #t.code + 1), url = t.callback_url, joined = t.joined, view = view.of(t),
+      id = t.id, event = string.sub(member, #t.code + 1), url = t.callback_url, joined = t.replayed or t.joined,
+      trace = t.trace, view = view.of(t),
     }
   end)
 end

@@ -2,7 +2,7 @@
 -- breaker. A closed breaker lets jobs go, and an open one lets none go. Half-open, it lets one go at
 -- a time, and the first success closes it.
 --
--- The room's state is one circuit, and subjects.lua keeps one for each subject that is in trouble.
+-- The room's state is one circuit, and subjects.lua keeps one for each subject.
 local room = require("room")
 local tickets = require("tickets")
 

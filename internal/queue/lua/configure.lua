@@ -2,6 +2,7 @@
 local leaky = require("leaky")
 local room = require("room")
 local stock = require("stock")
+local subjects = require("subjects")
 
 local now, new, state = room.now, room.settings, room.state
 
@@ -18,6 +19,11 @@ local function reset()
   for field, value in pairs(fresh) do
     state[field] = value
   end
+end
+
+---@type fun(a: table, b: table): boolean
+local function same(a, b)
+  return a.rate == b.rate and a.burst == b.burst and a.max_active == b.max_active and a.overrides == b.overrides
 end
 
 return function()
@@ -41,6 +47,13 @@ return function()
   end
   if new.blocked ~= old.blocked or old.challenge and not new.challenge then
     state.sweep = "0"
+  end
+  if new.spend ~= old.spend then
+    state.quota, state.spend_changed = nil, now
+    state.hold = state.hold and state.hold.reason ~= "quota" and state.hold or nil
+  end
+  if new.spend ~= old.spend or not same(new.per_subject or {}, old.per_subject or {}) then
+    subjects.review_all()
   end
   redis.call("SET", room.keys.settings, ARGV[3])
   state.quiet_until = nil

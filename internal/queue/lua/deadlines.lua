@@ -1,4 +1,5 @@
 -- What the passing of time does to a ticket.
+local expiry = require("expiry")
 local gaps = require("gaps")
 local moves = require("moves")
 local nodes = require("nodes")
@@ -12,16 +13,6 @@ local traffic = require("traffic")
 
 local deadlines = {}
 local now, settings, state = room.now, room.settings, room.state
-
----@type fun(t: Ticket): number
-local function expiry(t)
-  if t.deadline then -- a held request is ended by its own front end, unless that has died
-    return t.deadline + room.GRACE
-  end
-  local since = phase.waiting_since(t)
-  return t.job and since + settings.expire_after or outages.after(since, settings.expire_after)
-end
-deadlines.expiry = expiry
 
 -- When a visitor's timer of this length ends, which was set to end at `due`.
 ---@type fun(t: Ticket, length?: number): number
@@ -79,7 +70,8 @@ end
 function deadlines.lapse(t)
   local reason
   if t.state == "waiting" then
-    reason = now >= expiry(t) and "too_long" or not t.job and (phase.closed and "closed" or now >= hold_ends(t) and "absent")
+    reason = now >= (t.expires or math.huge) and "deadline" or now >= expiry(t) and "too_long"
+      or not t.job and (phase.closed and "closed" or now >= hold_ends(t) and "absent")
     if reason then
       moves.finish(t, "expired", reason)
     end
@@ -98,7 +90,7 @@ function deadlines.keeps_place(t)
   if deadlines.lapse(t) or screening.review(t) then
     return false
   elseif t.node and not nodes.is_alive(t.node) or now >= absent_from(t) then
-    moves.go_absent(t, expiry(t))
+    moves.go_absent(t)
     return false
   end
   return true
@@ -139,6 +131,8 @@ local function on_job_timer(t, turns)
       room.announce(t.code)
     end
     moves.remind(t)
+  elseif t.scheduled or t.backlogged then
+    timers.set(t, expiry(t)) -- expire_after has been raised
   elseif t.node and t.state ~= "running" then
     moves.step_aside(t, expiry(t)) -- its front end hears of that, and brings it back
   elseif t.state ~= "running" then

@@ -15,6 +15,9 @@
 ---@field max_wait number
 ---@field max_bytes? number
 ---@field attempts? number
+---@field keep_failed? number
+---@field spend? string changes with the limit that jobs are charged to
+---@field per_subject? {rate?: number, burst: number, max_active?: number, overrides?: string} see subject_pace.lua
 ---@field lanes? table<string, number> weights
 ---@field fair? boolean
 ---@field paused? boolean
@@ -43,7 +46,9 @@
 ---@field stamp? number rises whenever all tickets may read differently
 ---@field waiting number tickets in the line, or away from it
 ---@field work number the sum of their costs
----@field uncounted? {blocked?: number, unproven?: number} tickets that are set aside, and in neither of those
+---@field extra_spend? number how much more than that they will be charged to `spend`
+---@field usage? number the mean share of that charge which a job turns out to use
+---@field uncounted? {blocked?: number, unproven?: number, scheduled?: number} tickets that are set aside, and in none of those
 ---@field sweep? string how far a review of all tickets has come
 ---@field pooled? table<string, number> how many each lane has in the pool
 ---@field gaps number the size of that set
@@ -53,6 +58,7 @@
 ---@field jobs number stored requests
 ---@field bytes number their size, with that of the results
 ---@field results? number that of the results alone
+---@field kept? {count: number, bytes: number, last: number, checked?: number} see kept.lua
 ---@field virtual_time number the highest score that has had its turn
 ---@field tail number the highest score
 ---@field ties number flows that have started at this virtual time
@@ -62,7 +68,8 @@
 ---@field sends {level: number, at: number, last?: string} the one that spaces what reaches the upstream or origin
 ---@field draining? boolean the last tick left a line that may move
 ---@field stalled? boolean it stopped for want of a slot
----@field quota? {remaining: number, limit: number, renews: number, period: number}
+---@field quota? {remaining: number, limit: number, renews: number, period: number, drains?: boolean}
+---@field spend_changed? number when the limit did
 ---@field next_tick number
 ---@field worker_until number when a worker that has not ticked counts as gone
 ---@field no_front_end? boolean the last tick knew of none
@@ -81,7 +88,8 @@
 ---@field patrol_rank? number
 ---@field patrolled? number
 ---@field quiet_until? number the patrol has nothing to find before then
----@field circuits? number how many subjects have one
+---@field subjects? number how many have a record
+---@field depths? table<string, number[]> see depths.lua
 ---@field lifted? number when their holds were last lifted
 ---@field succeeded_turn? number the latest turn of a job that succeeded
 ---@field failing? string[] subjects that have failed since the last success
@@ -110,9 +118,15 @@
 ---@field declined? number when a job that was no suspect was last declined
 ---@field repeating? boolean a job has failed or been declined again since the last success
 
----@class SubjectCircuit: Circuit
+---@class Subject: Circuit
 ---@field backlog number how many of its jobs are in the backlog
----@field first? string the code of the job that has returned to the line from there
+---@field first? string the code of the job that has come to the line from there
+---@field work number the cost of all those
+---@field depth? number the work that it is counted with in the room's `depths`
+---@field active? number its jobs that have a slot
+---@field unstarted? number the cost of those that have yet to start
+---@field level? number its bucket's
+---@field at? number the time of that level
 
 ---@class Ticket
 ---@field id string 16 bytes
@@ -134,7 +148,7 @@
 ---@field networks? table<string, number> when each was last used, once there has been a second
 ---@field blocked? boolean its address is
 ---@field unproven? boolean it has a challenge to answer
----@field uncounted? string which of those two it is set aside for
+---@field uncounted? string what it is set aside for
 ---@field deferred? boolean it tried to answer before the opening, and the provider was down
 ---@field forfeited? boolean it answered too late for the draw
 ---@field human? boolean it has answered a CAPTCHA
@@ -151,6 +165,18 @@
 ---@field job? boolean
 ---@field task? number names the asynq task that holds the request
 ---@field bytes? number the size of that request, and later of the result
+---@field target? string its method and path
+---@field trace? string the traceparent of its join
+---@field spend? number what it is charged to `spend`, if that is not its cost
+---@field paid? string the receipt, which may be empty, if this turn has been charged already
+---@field not_before? number
+---@field scheduled? number its number among the room's joins, while it waits for that
+---@field expires? number a stored job's deadline
+---@field answer? number the size of the upstream's last answer, which counts as part of the request
+---@field kept? number the size of its request, or 0, while it is kept for the operator
+---@field archived? boolean its `keep` is over
+---@field replayed? number when it was last run again
+---@field paced? boolean its slot counts for its subject too
 ---@field caller? string names a proxied request, which has no task: its sender is a front end
 ---@field node? string that front end, if the request is held
 ---@field deadline? number when a held request stops waiting

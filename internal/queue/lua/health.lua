@@ -1,11 +1,11 @@
--- Decides whose circuit an upstream's answer counts for. In a room with `fair: subject` it is the
--- subject's, and the room's only once several subjects in a row have had the same answer.
+-- Decides whose circuit an upstream's answer counts for. With `fair: subject` or `per_subject` it is
+-- the subject's, and the room's only once several subjects in a row have had the same answer.
 local circuit = require("circuit")
 local room = require("room")
 local subjects = require("subjects")
 
 local health = {}
-local now, settings, state = room.now, room.settings, room.state
+local now, state = room.now, room.state
 
 -- So many subjects in a row, or so many suspect jobs, speak for the whole room.
 local SEVERAL_SUBJECTS, SEVERAL_SUSPECTS = 3, 5
@@ -53,7 +53,7 @@ end
 --- Takes in that a long attempt is going well. That counts only for a probe: it says nothing of newer requests.
 ---@type fun(t: Ticket)
 function health.progressed(t)
-  local own = subjects.circuit(t)
+  local own = subjects.of(t)
   if circuit.is_probe(state, t) or own and circuit.is_probe(own, t) then
     health.succeeded(t)
   end
@@ -62,7 +62,7 @@ end
 --- Counts a failure. Returns whether it is part of an outage, and so not the job's fault.
 ---@type fun(t: Ticket, outcome: table): boolean
 function health.failed(t, outcome)
-  local own = settings.fair and not outcome.unreachable and subjects.change(t, true)
+  local own = subjects.OWN_CIRCUITS and not outcome.unreachable and subjects.change(t, true)
   if own then
     circuit.failed(own, t, false, true)
   end
@@ -85,13 +85,24 @@ function health.hold_room(pause, reason)
   end
 end
 
+--- Ends the holds for a quota that a job is under, since some of that has been given back.
+---@type fun(t: Ticket)
+function health.refunded(t)
+  for _, c in ipairs({ state, subjects.change(t) }) do
+    if select(2, circuit.held(c)) == "quota" then
+      c.hold, room.dirty = nil, true
+      room.wake(now)
+    end
+  end
+end
+
 --- Takes in the pause that the upstream has asked for, and says whose fault that is.
 ---
 --- A suspect does not hold the room, so the next jobs show whether the upstream takes them. If none of
 --- those is declined either, the fault is the job's when it is declined again.
 ---@type fun(t: Ticket, pause: number, reason: string): "upstream"|"unproven"|"job"
 function health.declined(t, pause, reason)
-  local own = settings.fair and subjects.change(t, true)
+  local own = subjects.OWN_CIRCUITS and subjects.change(t, true)
   local suspect = is_suspect(t) and (own or not has_several("suspects", t.code, SEVERAL_SUSPECTS))
   local proven = suspect and t.suspected and t.suspected > math.max(state.declined or 0, own and own.declined or 0)
   local holds_room = not suspect
@@ -117,16 +128,17 @@ end
 --- was declined again. Callers at the gate cannot wait out a hold, and would otherwise never get a try.
 ---@type fun(t: Ticket): boolean
 function health.must_rest(t)
-  return t.rest ~= nil and (subjects.circuit(t) or state).repeating or false
+  return t.rest ~= nil and (subjects.of(t) or state).repeating or false
 end
 
 --- Ends every hold. Returns whether there may have been any.
 ---@type fun(): boolean
 function health.lift()
-  if circuit.held(state) == 0 and not state.circuits then
+  if circuit.held(state) == 0 and not state.subjects then
     return false
   end
-  subjects.lift()
+  state.lifted = now
+  subjects.review_all()
   state.hold, state.repeating, state.declining, state.shortest_hold, room.dirty = nil, nil, nil, nil, true
   room.announce()
   room.wake(now)

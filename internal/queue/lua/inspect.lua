@@ -4,7 +4,10 @@ local addresses = require("addresses")
 local batch = require("batch")
 local circuit = require("circuit")
 local gaps = require("gaps")
+local histograms = require("histograms")
+local kept = require("kept")
 local line = require("line")
+local listing = require("listing")
 local phase = require("phase")
 local pool = require("pool")
 local room = require("room")
@@ -20,17 +23,21 @@ local PAGE, TOP_ADDRESSES = 2000, 20
 ---@type fun(): table
 function questions.stats()
   local reason = phase.unknowable() or phase.early and line.size() == 0 and "early" or nil
-  room.wants_summary = not reason and line.size() > 0
   local backlogged, stopped = subjects.backlogged()
-  if stopped and line.size() + state.active == 0 then -- all who wait are of subjects in trouble
-    reason = reason or stopped.breaker and "upstream_down" or select(2, circuit.held(stopped))
+  room.wants_summary = not reason and line.size() + backlogged > 0
+  local held, cause = phase.held()
+  reason = reason or cause
+  if stopped and line.size() + state.active == 0 and not reason then -- all wait for their own subjects
+    held, cause = circuit.held(stopped)
+    reason = stopped.breaker and "upstream_down" or cause or "per_subject"
   end
   return {
     waiting = state.waiting, away = math.max(0, state.waiting - line.size() - backlogged - pool.size()),
     backlogged = backlogged, active = state.active, uncounted = state.uncounted,
     addresses = not room.settings.jobs and addresses.top(TOP_ADDRESSES) or nil,
+    kept = kept.requests() - state.jobs, kept_bytes = room.settings.jobs and state.kept and state.kept.bytes or nil,
     jobs = state.jobs, bytes = state.bytes, stock = state.stock, totals = state.totals,
-    reason = reason or select(2, phase.held()), breaker = circuit.breaker(state),
+    reason = reason, held = held, breaker = circuit.breaker(state),
     worker = room.now <= state.worker_until,
   }
 end
@@ -52,27 +59,27 @@ function questions.snapshot(call)
   return { scores = scores, gaps = gaps_ahead }
 end
 
----@type fun(code: string): table?
-local function record(code)
-  local t = tickets.load(code)
+---@type fun(t?: Ticket): table?
+local function record(t)
   return t and {
-    code = code, view = view.of(t), joined = t.joined, subject = t.subject, lane = t.lane, cost = t.cost, address = t.address,
-    forfeited = t.forfeited,
+    id = t.id, view = view.of(t), joined = t.joined, subject = t.subject, lane = t.lane, cost = t.cost, address = t.address,
+    forfeited = t.forfeited, target = t.target, spend = t.spend, not_before = t.not_before, expires = t.expires,
+    kept = t.kept ~= nil and t.task ~= nil,
   }
 end
 
 ---@type fun(call: table): table
 function questions.lookup(call)
-  return { records = { record(call.code) } }
+  return { records = { record(tickets.load(call.code)) } }
 end
 
 ---@type fun(call: table): table
-function questions.failures(call)
-  local records = {}
-  for _, code in ipairs(redis.call("ZRANGE", keys.failures, 0, call.count - 1, "REV")) do
-    records[#records + 1] = record(code)
+function questions.list(call)
+  local found, cursor = listing.piece(call)
+  for i, t in ipairs(found) do
+    found[i] = call.brief and { id = t.id, view = { state = t.state, unknown = t.unknown } } or record(t)
   end
-  return { records = records }
+  return { records = found, cursor = cursor }
 end
 
 ---@type fun(call: table): table
@@ -83,6 +90,11 @@ function questions.exits(call)
     exits[#exits + 1] = { id = found[i], at = tonumber(found[i + 1]) }
   end
   return { exits = exits, more = #exits == PAGE, void_before = state.void_before }
+end
+
+---@type fun(): table
+function questions.histograms()
+  return { wait = histograms.read("wait"), latency = histograms.read("latency") }
 end
 
 ---@type fun(): table

@@ -18,6 +18,7 @@ local phase = require("phase")
 local pool = require("pool")
 local results = require("results")
 local room = require("room")
+local schedule = require("schedule")
 local screening = require("screening")
 local start = require("start")
 local subjects = require("subjects")
@@ -39,7 +40,7 @@ local function is_free(t, call)
   return not t.pooled and not t.unproven and #pool.open_lanes() == 0
     and phase.gives_turns() and pace.has_slot(true) and pace.turn_wait(cost, true) == 0
     and (not t.task or now <= state.worker_until) and subjects.allows(t)
-    and (not t.job or not state.quota or state.quota.remaining >= cost)
+    and (not t.job or not state.quota or state.quota.remaining >= (t.spend or cost))
     and (not call.nonce or pace.send_wait(cost) == 0)
 end
 
@@ -62,7 +63,7 @@ end
 local function expected_wait(t, call, position)
   if call.verdict then
     return call.verdict.wait or 0
-  elseif forecast.stamp == state.stamp and position <= (forecast.up_to or 0) and not (t.job and subjects.circuit(t)) then
+  elseif forecast.stamp == state.stamp and position <= (forecast.up_to or 0) and not subjects.of(t) then
     return position * (forecast.steps[t.lane or "default"] or 0)
   elseif phase.unknowable(t) then
     return 0
@@ -72,8 +73,11 @@ end
 
 ---@type fun(t: Ticket, call: table): table
 local function line_up(t, call)
-  if state.waiting + (state.uncounted and state.uncounted.unproven or 0) >= settings.max_waiting then
+  if state.waiting + (state.uncounted and state.uncounted.unproven or 0) + schedule.size() >= settings.max_waiting then
     return refuse("max_waiting", 1 / settings.rate)
+  elseif t.not_before then
+    moves.schedule(t)
+    return view.attended(t, 0)
   end
   local position = view.position(t)
   local wait = expected_wait(t, call, position)
@@ -112,7 +116,9 @@ end
 
 ---@type fun(t: Ticket, call: table): table?
 local function repeated(t, call)
-  if t.id ~= call.id then
+  if t.archived then
+    return moves.forget(t)
+  elseif t.id ~= call.id then
     return { refused = "collision" }
   elseif t.job and t.fleeting then
     return repeated_proxied(t, call)
@@ -152,6 +158,12 @@ local function join(call, code)
   end
   if call.patience then
     t.deadline = now + call.patience
+  elseif t.not_before or t.expires then -- they come by Redis's own clock
+    t.not_before = t.not_before and t.not_before + room.ahead > now and t.not_before + room.ahead or nil
+    t.expires = t.expires and t.expires + room.ahead
+    if now >= (t.expires or math.huge) then
+      return { refused = "deadline" }
+    end
   end
   local excess = t.bytes and state.bytes + t.bytes - (settings.max_bytes or 0) or 0
   if excess > 0 then
@@ -167,7 +179,7 @@ local function join(call, code)
     t.unproven = true
   end
   moves.score(t)
-  if line.size() == 0 and is_free(t, call) then
+  if line.size() == 0 and not t.not_before and is_free(t, call) then
     return let_in(t, call)
   end
   return t.fleeting and not t.deadline and { refused = "busy" } or line_up(t, call)

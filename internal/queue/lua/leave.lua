@@ -16,7 +16,7 @@ return batch(function(call)
     return { refused = "elsewhere" }
   end
   if t.state == "waiting" or t.state == "admitted" or call.caller and t.state == "running" then
-    moves.finish(t, t.state == "admitted" and not t.job and "done" or "cancelled")
+    moves.withdraw(t)
   end
   return view.of(t)
 end)

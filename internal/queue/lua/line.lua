@@ -43,7 +43,7 @@ local function among_drawn(last, step)
   return score < LAST_DRAWN and score or nil
 end
 
---- The score that a newcomer would get.
+--- The score that a newcomer would get. Under `per_subject`, that is for a job which comes from its backlog.
 ---@type fun(t: Ticket): number
 function line.score(t)
   local cost, weight = t.cost or 1, 1
@@ -57,7 +57,7 @@ function line.score(t)
     end
   elseif settings.fair then
     last = tonumber(redis.call("ZSCORE", room.keys.subjects, t.subject or ""))
-  else
+  elseif not settings.per_subject then
     return state.tail + cost
   end
   if not last or last <= state.virtual_time then
@@ -122,9 +122,17 @@ function line.slice(rank, count)
   return redis.call("ZRANGE", key, rank, rank + count - 1)
 end
 
+--- A score that puts a ticket before all who are in the line.
+---@type fun(t: Ticket): number
+function line.before_head(t)
+  local head = math.min(t.score, line.size() > 0 and line.score_at(1) or math.huge)
+  return head - TIE_BREAK * math.max(1, math.abs(head) * TIE_BREAK)
+end
+
 --- The score at a position.
 ---@type fun(position: number): number
 function line.score_at(position)
+  line.flush()
   return tonumber(redis.call("ZRANGE", key, position - 1, position - 1, "WITHSCORES")[2])
 end
 

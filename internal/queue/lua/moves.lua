@@ -3,7 +3,10 @@ local accounts = require("accounts")
 local addresses = require("addresses")
 local circuit = require("circuit")
 local draw = require("draw")
+local expiry = require("expiry")
 local gaps = require("gaps")
+local histograms = require("histograms")
+local kept = require("kept")
 local line = require("line")
 local outages = require("outages")
 local pace = require("pace")
@@ -11,6 +14,8 @@ local phase = require("phase")
 local pool = require("pool")
 local results = require("results")
 local room = require("room")
+local schedule = require("schedule")
+local subject_pace = require("subject_pace")
 local subjects = require("subjects")
 local tickets = require("tickets")
 local timers = require("timers")
@@ -63,6 +68,9 @@ local function count_waiting(t, change)
     counts[t.uncounted], state.uncounted = (counts[t.uncounted] or 0) + change, counts
   else
     state.waiting, state.work = state.waiting + change, state.work + change * (t.cost or 1)
+    if t.spend then
+      state.extra_spend = (state.extra_spend or 0) + change * (t.spend - (t.cost or 1))
+    end
   end
 end
 
@@ -76,6 +84,8 @@ local function leave(t)
     t.passed = nil
     if t.pooled then
       pool.remove(t)
+    elseif t.scheduled then
+      schedule.remove(t)
     end
     if not t.away then
       return line.remove(t)
@@ -94,8 +104,11 @@ local function leave(t)
       redis.call("PEXPIRE", keys.exits, keep)
     end
     tell_circuits(circuit.left, t)
+    if t.paced then
+      subject_pace.release(subjects.change(t), t)
+    end
     moves.freed()
-    t.nonce, t.send_at, t.entered, t.claimed = nil, nil, nil, nil
+    t.nonce, t.send_at, t.entered, t.claimed, t.paid = nil, nil, nil, nil, nil
   end
   timers.clear(t)
 end
@@ -135,17 +148,27 @@ local function wait(t)
   if t.state then
     leave(t)
   end
-  if t.blocked or t.unproven then
-    t.uncounted = t.blocked and "blocked" or "unproven"
+  if t.blocked or t.unproven or t.scheduled then
+    t.uncounted = t.blocked and "blocked" or t.unproven and "unproven" or "scheduled"
   end
   count_waiting(t, 1)
   enter(t, "waiting")
 end
 
--- Puts a ticket that has its score into the line, unless it belongs in the pool or is set aside.
+-- Has a waiting job stay out of the line, until it is brought there or expires.
+---@type fun(t: Ticket, put: fun(t: Ticket))
+local function put_aside(t, put)
+  t.away, t.due = true, 0
+  timers.set(t, expiry(t))
+  put(t)
+end
+
+-- Puts a ticket that has its score into the line, unless it belongs in a backlog or the pool, or is set aside.
 ---@type fun(t: Ticket)
 local function seat(t)
-  if not t.pooled and not t.uncounted then
+  if t.job and settings.per_subject then
+    return put_aside(t, subjects.enter_backlog)
+  elseif not t.pooled and not t.uncounted then
     return line.put(t)
   end
   t.away = true
@@ -163,6 +186,8 @@ function moves.score(t)
   local pooled
   if phase.early and phase.gathers(t.lane) then
     t.score, pooled = draw.score(t.id), state.pooled or settings.presale or t.lane
+  elseif settings.per_subject then
+    t.score = state.tail + (t.cost or 1) -- it only orders the backlog
   else
     pooled = state.pooled and state.pooled[t.lane or "default"]
     t.score = pooled and (state.totals.joined or 0) + 1 or line.score(t)
@@ -176,10 +201,14 @@ end
 local function take_score(t)
   if phase.early and phase.gathers(t.lane) then
     draw.enter(t)
+  elseif settings.per_subject then
+    local own = subjects.of(t)
+    state.tail = t.score
+    traffic.arrived(t, (own and own.work or 0) + (t.cost or 1))
   elseif not t.pooled then
     line.commit(t)
     if settings.lanes or settings.fair then
-      traffic.arrived(t)
+      traffic.arrived(t, t.score - state.virtual_time)
     end
   end
 end
@@ -187,7 +216,6 @@ end
 ---@type fun(t: Ticket)
 local function accept(t)
   room.count("joined")
-  take_score(t)
   if t.charged then
     accounts.charge(t, 1)
   end
@@ -200,14 +228,36 @@ end
 ---@type fun(t: Ticket)
 function moves.line_up(t)
   accept(t)
+  take_score(t)
   wait(t)
   seat(t)
+end
+
+--- Has a newcomer wait aside for its `not_before`.
+---@type fun(t: Ticket)
+function moves.schedule(t)
+  accept(t)
+  t.scheduled = state.totals.joined
+  wait(t)
+  put_aside(t, schedule.put)
+end
+
+--- Gives a job the place that a newcomer would get: one whose time has come, or one that is run again.
+---@type fun(t: Ticket)
+function moves.requeue(t)
+  wait(t)
+  t.due, t.order = 0, nil
+  moves.score(t)
+  take_score(t)
+  seat(t)
+  room.wake(now)
 end
 
 --- Gives a newcomer a turn that is free. A visitor is taken to enter at once.
 ---@type fun(t: Ticket)
 function moves.let_in(t)
   accept(t)
+  take_score(t)
   if not t.job then
     pace.take_entry(t.cost or 1)
     t.entered = true
@@ -266,6 +316,22 @@ function moves.reseat(t, rescore)
   room.wake(now)
 end
 
+--- Moves a waiting visitor to another place, whether or not they are present.
+---@type fun(t: Ticket, score: number)
+function moves.rescore(t, score)
+  if t.away and gaps.has(t) then
+    gaps.close(t)
+    t.score = score
+    gaps.open(t)
+    enter(t, "waiting")
+  elseif t.away then
+    t.score = score
+    enter(t, "waiting")
+  else
+    moves.reseat(t, function() t.score = score end)
+  end
+end
+
 --- Whether a visitor is out of the line only for want of a read.
 ---@type fun(t: Ticket): boolean
 function moves.is_absent(t)
@@ -281,9 +347,9 @@ function moves.step_aside(t, ends)
 end
 
 --- Takes a ticket whose holder has gone silent out of the line. Its place is kept.
----@type fun(t: Ticket, expiry: number)
-function moves.go_absent(t, expiry)
-  moves.step_aside(t, expiry)
+---@type fun(t: Ticket)
+function moves.go_absent(t)
+  moves.step_aside(t, expiry(t))
   gaps.open(t)
 end
 
@@ -304,23 +370,36 @@ function moves.reserve(t, ends)
   t.reserved, state.reserved = true, reserved
 end
 
---- Has a job wait outside the line until its next attempt.
+--- Moves a job to its place in its subject's backlog.
+---@type fun(t: Ticket)
+function moves.enter_backlog(t)
+  wait(t)
+  put_aside(t, subjects.enter_backlog)
+end
+
+-- The same for one that has had a turn, and so goes before any that has since come to the line from there.
+---@type fun(t: Ticket)
+local function return_to_backlog(t)
+  moves.enter_backlog(t)
+  local first = subjects.of(t).first
+  if first and tickets.load(first).order > t.order then
+    moves.enter_backlog(tickets.load(first))
+  end
+end
+
+--- Has a job wait outside the line until its next attempt. If its subject runs jobs in order, the others wait too.
 ---@type fun(t: Ticket, at: number)
 function moves.retry_at(t, at)
-  moves.step_aside(t, math.min(at, t.deadline or at))
+  if subjects.is_ordered(t.subject) then
+    return_to_backlog(t)
+  else
+    moves.step_aside(t, math.min(at, t.deadline or t.expires or at))
+  end
   t.retry_at, t.rest = at, nil
 end
 
---- Moves a job from the line to its subject's backlog, where it may wait until it expires.
----@type fun(t: Ticket, expiry: number)
-function moves.enter_backlog(t, expiry)
-  moves.step_aside(t, expiry)
-  subjects.enter_backlog(t)
-end
-
---- Returns a ticket that is away, or has a slot, to its old place.
 ---@type fun(t: Ticket)
-function moves.come_back(t)
+local function return_to_line(t)
   wait(t)
   t.due = 0
   gaps.close(t)
@@ -328,13 +407,28 @@ function moves.come_back(t)
   room.wake(now)
 end
 
---- Returns a job from its subject's backlog, to the place of a subject that has had nothing waiting.
+--- Returns a ticket that is away, or has a slot, to its old place.
+---@type fun(t: Ticket)
+function moves.come_back(t)
+  local own = subjects.of(t)
+  if t.job and settings.per_subject or own and (own.work > 0 or circuit.held(own) > 0) then
+    return return_to_backlog(t)
+  end
+  return_to_line(t)
+end
+
+--- Brings a job from its subject's backlog, to the place of a subject that has had nothing waiting.
 ---@type fun(t: Ticket)
 function moves.leave_backlog(t)
-  t.score = state.virtual_time + (t.cost or 1)
-  state.tail = math.max(state.tail, t.score)
-  moves.come_back(t)
-  subjects.change(t).first = t.code
+  if settings.per_subject then
+    t.score = line.score(t)
+    line.commit(t)
+  else
+    t.score = state.virtual_time + (t.cost or 1)
+    state.tail = math.max(state.tail, t.score)
+  end
+  return_to_line(t)
+  subjects.enter_line(t)
 end
 
 --- Gives a ticket its turn, and spends the rate on it.
@@ -344,6 +438,9 @@ function moves.admit(t, at_once)
   line.advance(t.score)
   if t.state then
     leave(t)
+  end
+  if not t.turn then
+    histograms.observe("wait", math.max(0, now - phase.waiting_since(t)))
   end
   if t.promised > 0 and not t.turn then
     room.count("promises")
@@ -357,6 +454,9 @@ function moves.admit(t, at_once)
   enter(t, "admitted")
   if t.job then
     state.unstarted = state.unstarted + 1
+    if settings.per_subject then
+      subject_pace.take_turn(subjects.change(t, true), t)
+    end
     tell_circuits(circuit.entered, t)
     hold_slot(t, now + TURN_LEASE)
     moves.remind(t)
@@ -395,6 +495,20 @@ function moves.start(t, nonce)
   moves.renew(t)
   moves.freed()
   t.send_at = room.now + pace.take_send(t)
+  if t.paced then
+    subject_pace.take_send(subjects.change(t), t)
+  end
+end
+
+--- Books a send afresh, for a sender that has missed its moment.
+---@type fun(t: Ticket)
+function moves.rebook(t)
+  local booked = t.send_at
+  t.send_at = room.now + pace.take_send(t)
+  if t.paced then
+    subject_pace.delay(subjects.change(t), t.send_at - booked)
+  end
+  moves.renew(t)
 end
 
 --- Gives up on an attempt whose worker has gone silent.
@@ -423,17 +537,20 @@ function moves.finish(t, final, reason)
   addresses.left(t)
   enter(t, final)
   room.count(final)
+  t.pooled, t.blocked, t.unproven = nil, nil, nil
+  t.due, t.best, t.reason = now, nil, final == "expired" and reason or nil
   if t.task then
-    state.jobs, state.bytes, t.bytes = state.jobs - 1, state.bytes - t.bytes, nil
-    if not in_hand then
-      room.discards[#room.discards + 1] = { id = t.id, task = t.task }
+    local request = t.bytes
+    state.jobs, state.bytes, t.bytes = state.jobs - 1, state.bytes - request, nil
+    if (final == "failed" or final == "expired") and settings.keep_failed then
+      kept.add(t, request)
+    else
+      kept.discard(t, in_hand)
     end
   end
   if t.fleeting then
     return tickets.delete(t)
   end
-  t.pooled, t.blocked, t.unproven = nil, nil, nil
-  t.due, t.best, t.reason = now, nil, final == "expired" and reason or nil
   call_back(t)
   if final == "failed" then
     redis.call("ZADD", keys.failures, now, t.code)
@@ -442,17 +559,75 @@ function moves.finish(t, final, reason)
   room.wake(now + settings.keep)
 end
 
---- Removes all trace of a final ticket.
+--- Ends a live ticket that is no longer wanted.
 ---@type fun(t: Ticket)
-function moves.forget(t)
+function moves.withdraw(t)
+  moves.finish(t, t.state == "admitted" and not t.job and "done" or "cancelled")
+end
+
+-- Ends what a final ticket has for its holder.
+---@type fun(t: Ticket)
+local function leave_finals(t)
   redis.call("ZREM", keys.finals, t.code)
-  if t.state == "failed" then
-    redis.call("ZREM", keys.failures, t.code)
-  end
   if t.bytes then
     results.forget(t)
   end
+end
+
+--- Leaves a final ticket to the operator alone.
+---@type fun(t: Ticket)
+function moves.archive(t)
+  leave_finals(t)
+  if not t.kept then
+    kept.add(t, 0)
+  end
+  t.archived, t.networks = true, nil
+  tickets.save(t)
+end
+
+--- Removes all trace of a final ticket.
+---@type fun(t: Ticket)
+function moves.forget(t)
+  leave_finals(t)
+  if t.state == "failed" then
+    redis.call("ZREM", keys.failures, t.code)
+  end
+  if t.kept then
+    kept.remove(t)
+    kept.discard(t)
+  end
   tickets.delete(t)
+end
+
+--- Keeps a ticket no longer than its holder may read it, and its request not at all.
+---@type fun(t: Ticket)
+function moves.evict(t)
+  if t.archived then
+    return moves.forget(t)
+  end
+  kept.remove(t)
+  kept.discard(t)
+  tickets.save(t)
+end
+
+--- Runs a kept job again, with all its attempts and no deadline. Only `unknown` stays true of it.
+---@type fun(t: Ticket)
+function moves.replay(t)
+  leave_finals(t)
+  redis.call("ZREM", keys.failures, t.code)
+  redis.call("ZREM", keys.outbox, t.code .. t.state)
+  state.jobs, state.bytes, t.bytes = state.jobs + 1, state.bytes + t.kept, t.kept
+  kept.remove(t)
+  for _, field in ipairs({
+    "archived", "callback", "reason", "expires", "turn", "tries", "excused", "declined", "suspected", "rest",
+  }) do
+    t[field] = nil
+  end
+  room.count("replayed")
+  room.announce(t.code)
+  -- The time also tells its callbacks from those of its last run.
+  t.state, t.promised, t.replayed = false, 0, math.max(now, t.due + 1)
+  moves.requeue(t)
 end
 
 return moves

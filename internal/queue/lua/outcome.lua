@@ -1,13 +1,19 @@
 -- What becomes of a job, and of the room, when an attempt ends. The fields are those of queue.Outcome.
+local circuit = require("circuit")
 local health = require("health")
+local histograms = require("histograms")
+local kept = require("kept")
 local moves = require("moves")
 local results = require("results")
 local room = require("room")
+local subjects = require("subjects")
 
-local now, settings = room.now, room.settings
+local now, settings, state = room.now, room.settings, room.state
 
 -- The longest that a job which is declined again and again leaves the upstream to others.
 local MAX_REST = 600000
+-- The weight of the latest job in the mean share of its estimate that a job uses.
+local USAGE_WEIGHT = 0.05
 
 ---@type fun(t: Ticket, final: string, result?: string)
 local function finish(t, final, result)
@@ -24,6 +30,9 @@ local function fail(t, call, count, pause)
   local outcome = call.outcome
   t.error, t.status, t.unknown = outcome.error, outcome.status, t.unknown or outcome.unknown
   t[count] = (t[count] or 0) + 1
+  if call.answer and settings.keep_failed then
+    kept.set_answer(t, call.answer)
+  end
   if t.caller then -- a proxied request is sent once, and its caller has had the answer
     moves.finish(t, outcome.abandoned and "cancelled" or "failed")
   elseif not outcome.retry or (t.tries or 0) >= (settings.attempts or 0) then
@@ -38,8 +47,8 @@ end
 local function decline(t, call)
   local fault = health.declined(t, call.hold_for, call.outcome.reason)
   if t.caller or fault ~= "upstream" then
-    -- In a fair room the subject's hold makes it wait, and can be lifted.
-    local pause = math.max(call.pause or 0, settings.fair and 0 or call.hold_for)
+    -- A subject's own hold makes it wait, and can be lifted.
+    local pause = math.max(call.pause or 0, subjects.OWN_CIRCUITS and 0 or call.hold_for)
     return fail(t, call, fault == "job" and "tries" or "excused", pause)
   end
   if t.declined then
@@ -52,8 +61,11 @@ end
 -- Puts back a job that was not sent, at no cost to its attempts.
 ---@type fun(t: Ticket, call: table)
 local function postpone(t, call)
-  if call.hold_for then
+  if call.outcome.own then
+    circuit.hold(subjects.change(t, true), call.hold_for, call.outcome.reason)
+  elseif call.hold_for then
     health.hold_room(call.hold_for, call.outcome.reason)
+    state.quota = call.quota or state.quota
   end
   if t.caller and not t.deadline then
     moves.finish(t, "cancelled")
@@ -64,16 +76,47 @@ local function postpone(t, call)
   end
 end
 
+---@type fun(outcome: table, latency: number)
+local function count_call(outcome, latency)
+  room.count("calls")
+  room.count("latency", latency)
+  room.count("errors", outcome.error and 1 or 0)
+  histograms.observe("latency", latency)
+  local status = outcome.status or 0
+  if status >= 200 then
+    room.count("answers_" .. math.min(5, math.floor(status / 100)) .. "xx")
+  end
+  if status == 401 or status == 403 then
+    room.count("denied")
+  end
+end
+
+-- Takes in what a job really cost.
+---@type fun(t: Ticket, outcome: table)
+local function settled(t, outcome)
+  local share = outcome.used / (t.spend or t.cost or 1)
+  if not outcome.error then
+    state.usage = (state.usage or share) * (1 - USAGE_WEIGHT) + share * USAGE_WEIGHT
+  end
+  if share < 1 then
+    health.refunded(t)
+  end
+end
+
 ---@type fun(t: Ticket, call: table)
 return function(t, call)
   local outcome = call.outcome or {}
   local tells_of_upstream = call.latency and not outcome.abandoned
   if tells_of_upstream then
-    room.count("calls")
-    room.count("latency", call.latency)
-    room.count("errors", outcome.error and 1 or 0)
+    count_call(outcome, call.latency)
   end
-  if outcome.error and call.hold_for then
+  if outcome.used then
+    settled(t, outcome)
+  end
+  if outcome.rejected then
+    health.succeeded(t) -- the upstream is up
+    fail(t, call, "tries", 0)
+  elseif outcome.error and call.hold_for then
     decline(t, call)
   elseif outcome.error then
     fail(t, call, tells_of_upstream and health.failed(t, outcome) and "excused" or "tries", call.pause or 0)

@@ -31,9 +31,9 @@ local function step(count)
   tickets.prefetch(codes)
   for _, code in ipairs(codes) do
     local t = tickets.load(code)
-    local stays, own = deadlines.keeps_place(t), subjects.circuit(t)
+    local stays, own = deadlines.keeps_place(t), subjects.of(t)
     if stays and own and circuit.held(own) > LONG_HOLD then
-      moves.enter_backlog(t, deadlines.expiry(t))
+      moves.enter_backlog(t)
     elseif stays then
       rank, state.quiet_until = rank + 1, state.quiet_until and math.min(state.quiet_until, deadlines.next(t))
     end

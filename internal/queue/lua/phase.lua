@@ -82,7 +82,7 @@ end
 
 ---@type fun(t: Ticket): number
 function phase.waiting_since(t)
-  return math.max(t.joined, phase.opening(t.lane))
+  return math.max(t.joined, t.not_before or 0, t.replayed or 0, phase.opening(t.lane))
 end
 
 --- What stops all turns for a time that nobody can tell.
@@ -98,7 +98,7 @@ end
 --- How much longer the room, or one ticket, is held by the upstream or a quota, and why.
 ---@type fun(t?: Ticket): number, string?
 function phase.held(t)
-  local own = t and subjects.circuit(t)
+  local own = t and subjects.of(t)
   return circuit.held(own and circuit.held(own) > circuit.held(state) and own or state)
 end
 
@@ -110,7 +110,7 @@ end
 --- Why no wait can be told, if none can: for the room, or for one ticket.
 ---@type fun(t?: Ticket): string?
 function phase.unknowable(t)
-  local own = t and subjects.circuit(t)
+  local own = t and subjects.of(t)
   local halted = phase.halted()
   if t and t.away and halted ~= "closed" and halted ~= "sold_out" then
     halted = t.blocked and "blocked" or t.unproven and "challenge" or halted

@@ -1,5 +1,5 @@
 -- When a waiting ticket is to be read again, and how long its holder counts as present.
-local deadlines = require("deadlines")
+local expiry = require("expiry")
 local line = require("line")
 local pace = require("pace")
 local phase = require("phase")
@@ -57,8 +57,8 @@ function presence.renew(t, position)
   if lease then
     local longest = t.networks and MAX_SHARED_LEASE or MAX_LEASE
     lease = lease < longest and lease or longest
-    if t.deadline or now + lease > t.joined + settings.expire_after then
-      lease = min(lease, deadlines.expiry(t) - now)
+    if t.job or now + lease > t.joined + settings.expire_after then
+      lease = min(lease, expiry(t) - now)
     end
   end
   if not t.job and not t.callback_url then

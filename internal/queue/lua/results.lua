@@ -1,6 +1,7 @@
 -- Jobs' results, and the space that they share with stored requests. A result is never dropped early:
 -- when they take too much, the room holds its line until enough of them have been forgotten.
 local circuit = require("circuit")
+local memory = require("memory")
 local room = require("room")
 
 local results = {}
@@ -30,16 +31,9 @@ local function time_to_forget(bytes)
   return due and math.max(tonumber(due), state.keep_until or 0) - now or settings.keep
 end
 
----@type fun(): number
-local function past_overdraft()
-  local info = tostring(redis.pcall("INFO", "memory"))
-  local limit = tonumber(string.match(info, "\nmaxmemory:(%d+)")) or 0
-  return limit > 0 and string.match(info, "\nused_memory:(%d+)") - OVERDRAFT * limit or 0
-end
-
 ---@type fun(ask_redis: boolean): number
 local function excess(ask_redis)
-  return math.max(total() - (settings.max_bytes or math.huge), ask_redis and past_overdraft() or 0)
+  return math.max(total() - (settings.max_bytes or math.huge), ask_redis and memory.past(OVERDRAFT) or 0)
 end
 
 --- Stores the result of a job that has just ended, in place of a request of so many bytes.
@@ -66,6 +60,7 @@ end
 function results.forget(t)
   redis.call("HDEL", keys.results, t.code)
   state.results, state.bytes, room.dirty = math.max(0, total() - t.bytes), state.bytes - t.bytes, true
+  t.bytes = nil
 end
 
 --- How long until so many bytes are free: as jobs run and leave less than they took, or as results are forgotten.

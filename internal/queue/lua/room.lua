@@ -16,8 +16,8 @@ local keys = {
   failures = KEYS[11], -- failed jobs, by when
   draw = KEYS[12], -- every score drawn before the opening
   gaps = KEYS[13], -- the places of those who have left the line, by score
-  circuits = KEYS[14], -- hash: subject -> its hold and breaker
-  circuit_timers = KEYS[15], -- those subjects, by when each next needs attention
+  subject_records = KEYS[14], -- hash: subject -> its hold, breaker and pace
+  subject_timers = KEYS[15], -- those subjects, by when each next needs attention
   backlogs = KEYS[16], -- their jobs that wait outside the line
   draw_marks = KEYS[17], -- the lanes of the scores in `draw`, and which are crowded
   entrants = KEYS[18], -- hash: address -> its entries in the draw that is gathering
@@ -26,6 +26,10 @@ local keys = {
   accounts = KEYS[21], -- hash: their visits, and the holders of access codes
   answers = KEYS[22], -- CAPTCHA answers that have been used, by when
   sales = KEYS[23], -- visits that have been taken off the stock, by when
+  schedule = KEYS[24], -- jobs that wait for their not_before, by that
+  kept = KEYS[25], -- final tickets that are kept for the operator, by when they ended
+  last_answers = KEYS[26], -- hash: code -> the upstream's answer at a job's last failure
+  histograms = KEYS[27], -- hash: bucket -> its count
 }
 
 -- How late a worker may be before it counts as gone. After such a silence, no slot is taken away

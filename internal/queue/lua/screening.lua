@@ -21,7 +21,7 @@ end
 --- Brings a ticket into line with the settings. Returns whether that changed it.
 ---@type fun(t: Ticket): boolean
 function screening.review(t)
-  if not (settings.blocked and t.address or t.uncounted) or t.state ~= "waiting" and t.state ~= "admitted" then
+  if t.job or not (settings.blocked and t.address or t.uncounted) or t.state ~= "waiting" and t.state ~= "admitted" then
     return false
   end
   local blocked, unproven = addresses.is_blocked(t.address) or nil, settings.challenge and t.unproven

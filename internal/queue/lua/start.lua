@@ -2,8 +2,10 @@
 -- finish it, so a start is safe to repeat and a task that asynq delivers twice does nothing.
 local circuit = require("circuit")
 local moves = require("moves")
+local pace = require("pace")
 local phase = require("phase")
 local room = require("room")
+local subject_pace = require("subject_pace")
 local subjects = require("subjects")
 
 local start = {}
@@ -12,23 +14,38 @@ local settings, state = room.settings, room.state
 -- As many running jobs as the rate allows in this time could all be late together, and do no harm.
 local SPARE = 5
 
+--- Ends a job whose deadline would pass before it could be sent. Returns whether it did.
+---@type fun(t: Ticket): boolean
+function start.misses_deadline(t)
+  local misses = t.expires ~= nil and room.now + pace.send_wait(t.cost or 1) >= t.expires
+  if misses then
+    moves.finish(t, "expired", "deadline")
+  end
+  return misses
+end
+
 --- Begins the attempt of a job that has its turn, unless the room or its subject has been stopped since.
 ---@type fun(t: Ticket, nonce: string)
 function start.attempt(t, nonce)
-  local own = subjects.circuit(t)
+  local own = subjects.of(t)
   if phase.halted() or not circuit.lets_start(state, t) or own and not circuit.lets_start(own, t) then
-    return moves.come_back(t)
+    moves.come_back(t)
+  elseif not start.misses_deadline(t) then
+    moves.start(t, nonce)
   end
-  moves.start(t, nonce)
 end
 
 --- What the sender of a running job needs to know, or nil if it runs under another nonce or not at all.
 ---@type fun(t: Ticket, nonce: string): table?
 function start.booking(t, nonce)
-  return t.nonce == nonce and {
-    ok = true, send_at = t.send_at, lax = state.active - state.unstarted <= SPARE * settings.rate / (t.cost or 1),
-    tries = t.tries, cost = t.cost, subject = t.subject,
-  } or nil
+  if t.nonce ~= nonce then
+    return nil
+  end
+  local rate = math.min(settings.rate, subject_pace.limits(t.subject).rate or math.huge)
+  return {
+    ok = true, send_at = t.send_at, lax = not t.expires and state.active - state.unstarted <= SPARE * rate / (t.cost or 1),
+    tries = t.tries, spend = t.spend or t.cost, subject = t.subject, paid = t.paid,
+  }
 end
 
 return start

@@ -1,45 +1,52 @@
--- The circuits of single subjects, in a room with `fair: subject`. Only a subject in trouble has one.
+-- What a room knows of single subjects: each one's circuit, pace and backlog. One that is idle and well has no record.
 --
--- While its circuit stops it, a subject's jobs leave the line for its backlog as they reach the head.
--- Afterwards they return one at a time, so that the subject gets its share and no more.
+-- A backlog holds the jobs that wait for their own subject. They come to the line one at a time, when the subject
+-- may have a turn. So it gets its share and no more, and the line never has to be searched for a job that can go.
+-- Under `per_subject` every job begins there. Otherwise one goes there while its subject's circuit stops it.
 local circuit = require("circuit")
+local depths = require("depths")
 local room = require("room")
+local subject_pace = require("subject_pace")
 local tickets = require("tickets")
 
 local subjects = {}
-local keys, now, state = room.keys, room.now, room.state
+local keys, now, settings, state = room.keys, room.now, room.settings, room.state
+
+--- Whether an upstream's answers count for the subject's circuit, before the room's.
+subjects.OWN_CIRCUITS = settings.fair or settings.per_subject ~= nil
 
 -- A circuit that stops nothing is forgotten after this long.
 local FORGET_AFTER = 600000
 
----@type table<string, SubjectCircuit|false>, table<string, boolean>
-local loaded, changed = {}, {}
+---@type table<string, Subject|false>, table<string, boolean>, table<string, number>
+local loaded, changed, postponed = {}, {}, {}
 
----@type fun(subject: string): SubjectCircuit?
+---@type fun(subject: string): Subject?
 function subjects.load(subject)
   if loaded[subject] == nil then
-    local record = redis.call("HGET", keys.circuits, subject)
+    local record = redis.call("HGET", keys.subject_records, subject)
     local c = record and cmsgpack.unpack(record)
-    if c and c.hold and state.lifted and c.hold.since <= state.lifted and state.lifted < c.hold.ends then
-      c.hold.ends, c.repeating = state.lifted, nil
+    local lifted = c and c.hold and math.max(state.lifted or 0, c.hold.reason == "quota" and state.spend_changed or 0)
+    if lifted and c.hold.since <= lifted and lifted < c.hold.ends then
+      c.hold.ends, c.repeating = lifted, nil
     end
     loaded[subject] = c
   end
   return loaded[subject] or nil
 end
 
---- The circuit of a job's subject, if it has one.
----@type fun(t: Ticket): SubjectCircuit?
-function subjects.circuit(t)
-  return state.circuits and t.job and subjects.load(t.subject or "") or nil
+--- The record of a job's subject, if it has one.
+---@type fun(t: Ticket): Subject?
+function subjects.of(t)
+  return state.subjects and t.job and subjects.load(t.subject or "") or nil
 end
 
 --- The same, to be changed.
----@type fun(t: Ticket, create?: boolean): SubjectCircuit?
+---@type fun(t: Ticket, create?: boolean): Subject?
 function subjects.change(t, create)
-  local c, subject = subjects.circuit(t), t.subject or ""
+  local c, subject = subjects.of(t), t.subject or ""
   if not c and create then
-    c, state.circuits = { backlog = 0 }, (state.circuits or 0) + 1
+    c, state.subjects = { backlog = 0, work = 0 }, (state.subjects or 0) + 1
     loaded[subject] = c
   end
   if c then
@@ -48,18 +55,22 @@ function subjects.change(t, create)
   return c
 end
 
+--- Whether a job's subject runs its jobs strictly in order.
+---@type fun(subject?: string): boolean
+function subjects.is_ordered(subject)
+  return subject_pace.limits(subject).max_active == 1
+end
+
 --- Whether nothing of its subject's keeps a job from a turn.
 ---@type fun(t: Ticket): boolean
 function subjects.allows(t)
-  local c = subjects.circuit(t)
+  local c = subjects.of(t)
   return not c or circuit.allows(c) and (c.first == t.code or not c.first and c.backlog == 0)
+    and subject_pace.wait(c, t.subject, t.cost or 1) == 0
 end
 
 -- All backlogs share one set, whose members sort by subject and then by the job's first score.
----@type fun(subject?: string): string
-local function prefix(subject)
-  return string.sub(redis.sha1hex(subject or ""), 1, 20)
-end
+local prefix = subject_pace.digest
 
 ---@type fun(t: Ticket): string
 local function member(t)
@@ -68,21 +79,31 @@ end
 
 ---@type fun(t: Ticket)
 function subjects.enter_backlog(t)
-  local c = subjects.change(t)
-  t.order, t.backlogged, c.backlog = t.order or t.score, true, c.backlog + 1
+  local c = subjects.change(t, true)
+  t.order, t.backlogged, c.backlog, c.work = t.order or t.score, true, c.backlog + 1, c.work + (t.cost or 1)
   redis.call("ZADD", keys.backlogs, 0, member(t))
+end
+
+--- Notes that a job has come from the backlog to the line.
+---@type fun(t: Ticket)
+function subjects.enter_line(t)
+  local c = subjects.change(t)
+  c.first, c.work = t.code, c.work + (t.cost or 1)
 end
 
 --- Notes that a waiting job is leaving the line, or its backlog.
 ---@type fun(t: Ticket)
 function subjects.left(t)
-  local c = subjects.circuit(t)
+  local c = subjects.of(t)
   if t.backlogged then
-    t.backlogged, subjects.change(t).backlog = nil, c.backlog - 1
+    t.backlogged, c.backlog = nil, c.backlog - 1
     redis.call("ZREM", keys.backlogs, member(t))
   elseif c and c.first == t.code then
-    subjects.change(t).first = nil
+    c.first = nil
+  else
+    return
   end
+  subjects.change(t).work = c.work - (t.cost or 1)
 end
 
 --- The codes of the first jobs in a subject's backlog.
@@ -99,60 +120,80 @@ end
 --- How many jobs in its subject's backlog go before this one.
 ---@type fun(t: Ticket): number
 function subjects.ahead(t)
-  local c = subjects.circuit(t)
+  local c = subjects.of(t)
   if t.backlogged then
     return redis.call("ZLEXCOUNT", keys.backlogs, "[" .. prefix(t.subject), "(" .. member(t))
   end
   return c and c.first ~= t.code and c.backlog or 0
 end
 
---- The number of jobs in all backlogs, and the circuit of one subject that has any.
----@type fun(): number, SubjectCircuit?
+--- The number of jobs in all backlogs, and the record of one subject that has any.
+---@type fun(): number, Subject?
 function subjects.backlogged()
-  local first = state.circuits and redis.call("ZRANGE", keys.backlogs, 0, 0)[1]
+  local first = state.subjects and redis.call("ZRANGE", keys.backlogs, 0, 0)[1]
   if not first then
     return 0
   end
-  return redis.call("ZCARD", keys.backlogs), subjects.circuit(tickets.load(string.sub(first, -6)))
+  return redis.call("ZCARD", keys.backlogs), subjects.of(tickets.load(string.sub(first, -6)))
 end
 
---- Whether it is time for a job of the backlog to return to the line.
----@type fun(c: SubjectCircuit): boolean
-function subjects.has_next(c)
-  return c.backlog > 0 and not c.first and circuit.allows(c)
+--- The soonest that a job of the backlog could come to the line. It is infinite if that waits for another job.
+---@type fun(c: Subject, subject: string): number
+function subjects.next_due(c, subject)
+  if c.backlog == 0 or c.first or c.breaker and c.breaker.probe then
+    return math.huge
+  end
+  return math.max(circuit.blocked_until(c), now + subject_pace.wait(c, subject, 1))
+end
+
+--- Has the subject's timer wait for the job that is next, which needs longer than next_due says.
+---@type fun(subject: string, at: number)
+function subjects.postpone(subject, at)
+  changed[subject], postponed[subject] = true, at
 end
 
 --- Forgets a circuit that has had no news for a while, or else sets its timer again.
 ---@type fun(subject: string, due: number)
 function subjects.review(subject, due)
   local c = subjects.load(subject)
-  if due > 0 and c.backlog == 0 and not c.first and circuit.allows(c) then
+  if due > 0 and c.work == 0 and not c.active and circuit.allows(c) then
     c.streak, c.breaker, c.hold, c.repeating = nil, nil, nil, nil
   end
   changed[subject] = true
 end
 
---- Ends every subject's hold.
-function subjects.lift()
-  state.lifted = now
-  redis.call("ZUNIONSTORE", keys.circuit_timers, 1, keys.circuit_timers, "WEIGHTS", 0)
+--- Has every subject looked at again, since what they wait for has changed.
+function subjects.review_all()
+  redis.call("ZUNIONSTORE", keys.subject_timers, 1, keys.subject_timers, "WEIGHTS", 0)
+end
+
+-- When a record next needs attention, or nil if it says nothing any more.
+---@type fun(c: Subject, subject: string): number?
+local function timer(c, subject)
+  local due, drained = math.max(subjects.next_due(c, subject), postponed[subject] or 0), subject_pace.drained(c, subject)
+  if due < math.huge then
+    return due
+  elseif c.work > 0 or c.active or c.streak or c.breaker or c.hold then
+    return math.max(now, circuit.blocked_until(c)) + FORGET_AFTER
+  end
+  return drained > now and drained or nil
 end
 
 function subjects.flush()
   for subject in pairs(changed) do
     local c = loaded[subject]
-    if c.backlog > 0 or c.first or c.streak or c.breaker or c.hold then
-      local free = circuit.blocked_until(c)
-      local due = subjects.has_next(c) and now or c.backlog > 0 and free > now and free or math.max(now, free) + FORGET_AFTER
-      redis.call("HSET", keys.circuits, subject, cmsgpack.pack(c))
-      redis.call("ZADD", keys.circuit_timers, due, subject)
+    local due = timer(c, subject)
+    depths.update(c, settings.per_subject and circuit.blocked_until(c) <= now and c.work or 0)
+    if due then
+      redis.call("HSET", keys.subject_records, subject, cmsgpack.pack(c))
+      redis.call("ZADD", keys.subject_timers, due, subject)
       room.wake(due)
     else
-      loaded[subject], state.circuits = false, state.circuits > 1 and state.circuits - 1 or nil
-      redis.call("HDEL", keys.circuits, subject)
-      redis.call("ZREM", keys.circuit_timers, subject)
+      loaded[subject], state.subjects = false, state.subjects > 1 and state.subjects - 1 or nil
+      redis.call("HDEL", keys.subject_records, subject)
+      redis.call("ZREM", keys.subject_timers, subject)
     end
-    changed[subject] = nil
+    changed[subject], postponed[subject] = nil, nil
   end
 end
 

@@ -1,4 +1,5 @@
 -- What Go needs to know of the room to tell a wait. It rides once on the reply to a batch, as a queue.summary.
+local depths = require("depths")
 local line = require("line")
 local pace = require("pace")
 local phase = require("phase")
@@ -26,7 +27,8 @@ return function()
     rate = settings.rate, max_active = settings.max_active, next_turn = pace.turn_wait(1), quota = state.quota,
     waiting = state.waiting, work = state.work, line = line.size(), reserved = state.reserved, gaps = state.gaps,
     active = state.active, virtual_time = state.virtual_time, tail = state.tail, overtakes = state.overtakes,
-    lanes = next(state.lanes) and state.lanes, drawn = state.seed ~= nil, circuits = state.circuits,
+    lanes = next(state.lanes) and state.lanes, drawn = state.seed ~= nil, subject_records = state.subjects,
+    depths = depths.list(), extra_spend = state.extra_spend, usage = state.usage,
     counters = traffic.counters(), learnt = state.trends.learnt, stock = stock.summary(),
   }
   if phase.early or state.pooled then

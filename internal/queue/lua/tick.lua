@@ -9,6 +9,7 @@ local circuit = require("circuit")
 local deadlines = require("deadlines")
 local deal = require("deal")
 local health = require("health")
+local kept = require("kept")
 local line = require("line")
 local moves = require("moves")
 local nodes = require("nodes")
@@ -48,7 +49,9 @@ end
 -- While slots are held, ticks are how the room tells that Redis was away, and not their holders.
 ---@type fun(): number
 local function longest_sleep()
-  if state.active == 0 then
+  if state.quota and state.waiting > 0 then
+    return BUSY_SLEEP -- others may spend it too
+  elseif state.active == 0 then
     return IDLE_SLEEP
   end
   local shortest_slot = math.min(settings.session or 0, settings.claim_within or 0)
@@ -82,7 +85,7 @@ local function offer_turn(t, turns)
   elseif (phase.presale or state.pooled) and (t.joined < state.void_before or t.score < 0) then
     return now -- it has yet to be moved to the pool
   elseif not subjects.allows(t) then
-    return moves.enter_backlog(t, deadlines.expiry(t))
+    return moves.enter_backlog(t)
   elseif health.must_rest(t) then
     return moves.retry_at(t, now + t.rest)
   elseif not pace.has_slot() or not circuit.allows(state) then
@@ -157,7 +160,7 @@ return batch(function(call)
     end_silence()
   end
   outages.ticked(not settings.jobs and call.no_front_end or nil)
-  state.quota = call.quota
+  state.quota = call.quota or state.quota
   state.next_tick, state.stalled, room.dirty = 0, nil, true
 
   local turns, events, next_sample = {}, {}
@@ -166,9 +169,10 @@ return batch(function(call)
   opening.expire()
   -- Without a front end, visitors' timers stand still.
   local next_patrol = state.no_front_end and math.huge or keep_time(turns)
+  local next_chore = math.min(chores.start_scheduled(), chores.forget_finals(), chores.trim_kept())
   backlog.on_timers()
   results.review()
-  local next_tick = math.min(next_patrol, next_sample, chores.forget_finals(), next_change(), screening.sweep(), deal())
+  local next_tick = math.min(next_patrol, next_sample, next_chore, next_change(), screening.sweep(), deal())
   local open = not phase.halted() and phase.held() == 0
   local next_turn = open and line.size() > 0 and release(turns) or math.huge
   traffic.ticked(state.reserved and math.huge or next_turn)
@@ -186,7 +190,7 @@ return batch(function(call)
   state.next_tick = math.max(now, math.min(next_tick, now + longest_sleep()))
   state.worker_until = state.next_tick + room.GRACE
   return {
-    sleep = state.next_tick - now, turns = turns, events = events, jobs = state.jobs,
+    sleep = state.next_tick - now, turns = turns, events = events, jobs = kept.requests(),
     drained = settings.retired and redis.call("EXISTS", room.keys.tickets) == 0,
   }
 end)

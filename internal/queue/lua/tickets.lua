@@ -59,11 +59,11 @@ function tickets.load(code)
   return loaded[code] or nil
 end
 
---- The ticket with exactly this id. A code alone is no credential.
+--- The ticket with exactly this id. A code alone is no credential, and an archived ticket is the operator's alone.
 ---@type fun(id: string): Ticket?
 function tickets.find(id)
   local t = tickets.load(tickets.code(id))
-  return t and t.id == id and t or nil
+  return t and t.id == id and not t.archived and t or nil
 end
 
 ---@type fun(t: Ticket)

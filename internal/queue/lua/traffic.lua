@@ -8,7 +8,7 @@ local now, settings, state = room.now, room.settings, room.state
 
 -- More gaps in a row than this are a purge, and a tick that is later than this has had an outage.
 local MAX_GAPS, MAX_DELAY = 8, 400
--- Under `fair`, a subject with no more than this many tickets waiting is light.
+-- A subject with no more than this many tickets waiting is light.
 local LIGHT = 3
 -- A worker is shown the counters at most this often, and at least half as often while flows have arrivals.
 local SAMPLE_EVERY = 1000
@@ -38,12 +38,12 @@ local function add_occupancy()
   trends.occupied_at = now
 end
 
---- Counts a newcomer who may overtake others.
----@type fun(t: Ticket)
-function traffic.arrived(t)
+--- Counts a newcomer who may overtake others. With it, its subject has so much work waiting.
+---@type fun(t: Ticket, depth: number)
+function traffic.arrived(t, depth)
   local sums, cost, name = counters(), t.cost or 1, t.lane or "default"
-  if not settings.lanes then
-    name = t.score - state.virtual_time < (LIGHT + 0.5) * cost and "light" or "heavy"
+  if settings.per_subject or not settings.lanes then
+    name = depth < (LIGHT + 0.5) * cost and "light" or "heavy"
   end
   sums.flows = sums.flows or {}
   local flow = sums.flows[name] or { count = 0, work = 0 }

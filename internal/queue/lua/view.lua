@@ -8,20 +8,46 @@ local phase = require("phase")
 local presence = require("presence")
 local room = require("room")
 local screening = require("screening")
+local subject_pace = require("subject_pace")
 local subjects = require("subjects")
 local tickets = require("tickets")
 
 local view = {}
-local state = room.state
+local settings, state = room.settings, room.state
+
+-- How many of its subject's jobs go before one.
+---@type fun(t: Ticket): number
+local function own_ahead(t)
+  local own = subjects.of(t)
+  if own then
+    return subjects.ahead(t) + (own.first and own.first ~= t.code and 1 or 0)
+  end
+  return settings.fair and math.max(0, math.floor((t.score - state.virtual_time) / (t.cost or 1) - 0.5)) or 0
+end
+
+-- How a job stands with its subject, as an estimate.Own.
+---@type fun(t: Ticket, ahead: number): table
+local function standing(t, ahead)
+  local c, limits = subjects.of(t) or { backlog = 0, work = 0 }, subject_pace.limits(t.subject)
+  local head = c.streak and not c.first and c.backlog > 0 and tickets.load(subjects.backlog(t.subject or "", 1)[1])
+  return {
+    work = ahead > 0 and ahead * c.work / (c.backlog + (c.first and 1 or 0)) or 0, depth = c.depth,
+    first = c.first and line.position(tickets.load(c.first)), retry_at = head and head.retry_at or nil,
+    rate = limits.rate, max_active = limits.max_active, active = c.active,
+    credit = limits.rate and subject_pace.credit(c, limits, t.cost or 1),
+  }
+end
 
 --- Where a waiting ticket stands, with all who go before it from outside the line. It is 0 before the opening,
---- and while the ticket is set aside.
+--- and while the ticket is set aside. Under `per_subject` it counts the subject's own jobs alone.
 ---@type fun(t: Ticket): number
 function view.position(t)
   if phase.is_early(t) or t.uncounted then
     return 0
+  elseif settings.per_subject then
+    return own_ahead(t) + 1
   end
-  local position = line.position(t) + (state.circuits and subjects.ahead(t) or 0)
+  local position = line.position(t) + (state.subjects and subjects.ahead(t) or 0)
   return position + (state.reserved and t.score > state.reserved.last and state.reserved.count or 0)
 end
 
@@ -43,7 +69,11 @@ function view.of(t, position)
     v.job, v.task, v.tries, v.retry_at, v.deadline = true, t.task, t.tries, t.retry_at, t.deadline
     v.stored = (t.state == "done" or t.state == "failed") and t.bytes or nil
     v.error, v.status, v.unknown = t.error, t.status, t.unknown
-    v.halt = subjects.circuit(t) and phase.halt(t)
+    v.halt, v.not_before = subjects.of(t) and phase.halt(t), t.scheduled and t.not_before
+    if (v.position or 0) > 0 and (settings.per_subject or settings.spend) then
+      v.subject, v.spend, v.ahead = t.subject, t.spend, settings.per_subject and v.position - 1 or own_ahead(t)
+      v.own = settings.per_subject and standing(t, v.ahead)
+    end
   elseif t.pooled or t.uncounted then
     v.halt, v.pooled, v.joined = phase.halt(t), t.pooled, t.unproven and t.joined
   elseif t.away then
@@ -95,7 +125,7 @@ function view.visit(t, claim)
     moves.come_back(t)
   end
   -- A score from an earlier draw counts for nothing in this one.
-  if t.joined < state.void_before and not t.job and (phase.early or t.score < 0 or room.settings.lanes) then
+  if t.joined < state.void_before and not t.job and (phase.early or t.score < 0 or settings.lanes) then
     moves.renumber(t)
   end
   return view.attended(t, view.position(t))

@@ -1,0 +1,159 @@
+package estimate
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Workers keep to a subject's pace within this share.
+const subjectDoubt = 0.02
+
+// PerSubject describes a room whose subjects take turns, each at no more than a pace of its own.
+type PerSubject struct {
+	// Rate and MaxActive are what a subject has without an override. Zero is no bound.
+	Rate      float64
+	MaxActive int
+	// Depths groups the subjects that have work waiting, by how much.
+	Depths []Depth
+}
+
+// Depth is a number of subjects, and all their work.
+type Depth struct {
+	Subjects, Work float64
+
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // msgpack reads the tag
+}
+
+func (d Depth) mean() float64 { return d.Work / d.Subjects }
+
+// Own is how a job stands with its subject.
+type Own struct {
+	// Work is the cost of the subject's jobs before it, and Depth what the subject counts with in PerSubject.Depths.
+	Work  float64 `msgpack:"work"`
+	Depth float64 `msgpack:"depth"`
+	// First is the position of the subject's next job in the room's line, or zero if it has yet to come there.
+	// It does not come before RetryAt.
+	First   int     `msgpack:"first"`
+	RetryAt float64 `msgpack:"retry_at"`
+	// Rate and MaxActive are the subject's. Zero is no bound.
+	Rate      float64 `msgpack:"rate"`
+	MaxActive int     `msgpack:"max_active"`
+	Active    int     `msgpack:"active"`
+	// Credit is how much work its burst allows at once before this job. It is negative if the next job has to wait.
+	Credit float64 `msgpack:"credit"`
+}
+
+// Deepest is how the last job stands of a subject that has the most waiting, and no override.
+func (p *PerSubject) Deepest() *Own {
+	own := &Own{Rate: p.Rate, MaxActive: p.MaxActive}
+	for _, d := range p.Depths {
+		own.Depth = max(own.Depth, d.mean())
+	}
+	own.Work = max(0, own.Depth-1)
+	return own
+}
+
+// others returns the depths without the job's own subject, the shallowest first.
+func (p *PerSubject) others(own *Own) []Depth {
+	depths := slices.Clone(p.Depths)
+	if own.Depth > 0 && len(depths) > 0 {
+		nearest := 0
+		for i, d := range depths {
+			if math.Abs(d.mean()-own.Depth) < math.Abs(depths[nearest].mean()-own.Depth) {
+				nearest = i
+			}
+		}
+		depths[nearest].Subjects, depths[nearest].Work = depths[nearest].Subjects-1, depths[nearest].Work-own.Depth
+	}
+	depths = slices.DeleteFunc(depths, func(d Depth) bool { return d.Subjects <= 0 })
+	slices.SortFunc(depths, func(a, b Depth) int { return cmp.Compare(a.mean(), b.mean()) })
+	return depths
+}
+
+// speed is the work that a rate and a cap allow in a unit of time, if a job of this cost takes so long.
+func speed(rate float64, maxActive int, cost, length float64) float64 {
+	speed := cmp.Or(rate, math.Inf(1))
+	if maxActive > 0 && length > 0 {
+		speed = min(speed, float64(maxActive)*cost/length)
+	}
+	return speed
+}
+
+// sharing is a fluid model of subjects that share a room equally, as far as their own speeds allow.
+type sharing struct {
+	// capacity is the room's speed, less what goes to subjects without a backlog. each is another subject's.
+	capacity, each float64
+	// growth is how fast each backlog grows, and drained how far each has shrunk.
+	growth, drained float64
+	depths          []Depth
+	subjects        float64
+	// time has passed, and so much work has been done in it.
+	time, work float64
+}
+
+// run goes on until a subject with this speed has done so much work, or until a time.
+func (s *sharing) run(own, work, until float64) {
+	for work > 1e-9 && s.time < until {
+		mine := min(own, max(s.capacity/(s.subjects+1), s.capacity-s.subjects*min(s.each, s.capacity)))
+		theirs := min(s.each, (s.capacity-mine)/max(1, s.subjects))
+		span := min(work/mine, until-s.time)
+		empties := len(s.depths) > 0 && theirs > s.growth && s.drained+(theirs-s.growth)*span >= s.depths[0].mean()
+		if empties {
+			span = max(0, (s.depths[0].mean()-s.drained)/(theirs-s.growth))
+		}
+		work -= mine * span
+		s.time, s.work, s.drained = s.time+span, s.work+(mine+theirs*s.subjects)*span, s.drained+(theirs-s.growth)*span
+		if empties {
+			gone := s.depths[0].Subjects
+			s.depths, s.subjects, s.capacity = s.depths[1:], s.subjects-gone, s.capacity-gone*s.growth
+		}
+	}
+}
+
+// byRounds estimates the wait of a job under PerSubject, and the turns before it. bound says that its own subject's
+// pace sets the wait.
+func (r *Room) byRounds(p Place, pace *pace) (wait, turns interval, bound bool) {
+	own, depths, visit := p.Own, r.PerSubject.others(p.Own), r.Trends.Visits.length(0)
+	var subjects, heavySubjects float64
+	for _, d := range depths {
+		if subjects += d.Subjects; d.mean() > lightTickets*pace.cost {
+			heavySubjects += d.Subjects
+		}
+	}
+	if own.Depth > lightTickets*pace.cost {
+		heavySubjects++
+	}
+
+	// model takes the length of a job, and how fast work arrives for subjects with and without a backlog.
+	model := func(length, light, heavy float64) sharing {
+		room, mine := 1/pace.unit(), speed(own.Rate, own.MaxActive, p.cost(), length)
+		s := sharing{
+			capacity: max(room-light, room/(1+maxLightWork.likely)), each: speed(r.PerSubject.Rate, r.PerSubject.MaxActive, pace.cost, length),
+			growth: heavy / max(1, heavySubjects), depths: depths, subjects: subjects,
+		}
+		start, credit := max(p.Held, own.RetryAt-r.Now, 0), math.Inf(1)
+		if own.Rate > 0 {
+			start, credit = max(start, -own.Credit/own.Rate), max(0, own.Credit)
+		}
+		if free := float64(own.MaxActive - own.Active); own.MaxActive > 0 && length > 0 {
+			start, credit = max(start, (0.5-free)*length/float64(own.MaxActive)), min(credit, max(0, free-1)*p.cost())
+		}
+		line := float64(cmp.Or(own.First, r.Line+1) - 1)
+		if own.First == 0 && start > 0 { // by then, the line has only the subjects that the room cannot keep up with
+			line = max(0, subjects-room/s.each)
+		}
+		s.run(0, 1, max(start, r.NextTurn)+line*pace.cost/room)
+		s.run(math.Inf(1), min(own.Work, credit), math.Inf(1))
+		s.run(mine, own.Work-credit, math.Inf(1))
+		return s
+	}
+
+	span := max(1, model(visit.mean, 0, 0).time)
+	light, heavy := findFlow(r.Trends.Arrivals, "light").forecast(span, r.Trends.Growth), findFlow(r.Trends.Arrivals, "heavy").forecast(span, r.Trends.Growth)
+	length := around(visit.mean, visit.variance(max(1, own.Work/p.cost()), float64(max(1, own.MaxActive))))
+	likely, low, high := model(length.likely, light.likely, heavy.likely), model(length.low, light.low, heavy.low), model(length.high, light.high, heavy.high)
+	wait = interval{likely.time, min(low.time, likely.time), max(high.time, likely.time)}.product(around(1, square(subjectDoubt)))
+	turns = interval{likely.work, min(low.work, likely.work), max(high.work, likely.work)}.times(1 / pace.cost)
+	return wait, turns, likely.time > p.Held+r.NextTurn+(likely.work+light.likely*likely.time)*pace.unit()*(1+subjectDoubt)+jitter
+}
