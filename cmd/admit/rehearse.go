@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -15,5 +16,6 @@ type rehearseCommand struct {
 
 func (c *rehearseCommand) Run(ctx context.Context) error {
 	app.Logging{LogLevel: slog.LevelError, LogFormat: "text"}.Install()
+	c.Config = cmp.Or(c.Config, os.Getenv("ADMIT_CONFIG"))
 	return rehearse.Run(ctx, c.Options, os.Stdout, os.Stderr)
 }

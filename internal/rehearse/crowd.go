@@ -6,15 +6,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"admit/internal/budget"
 	"admit/internal/loop"
 )
 
-// Nobody holds a goroutine or a connection between requests, so the size of a crowd costs only memory.
+// The crowd has a fixed number of goroutines and connections, so its size costs only memory.
 const (
 	// callers make the joins and the polls from far back, which may fall behind.
 	callers = 128
 	// browsers make the requests of those near the front or inside, which must not queue behind them.
 	browsers = 768
+	// mostLasting bounds the WebSockets, or the requests that the gate holds. Visitors beyond it poll.
+	mostLasting = 4000
 )
 
 // step is the next thing that a person does. An error has it tried again.
@@ -28,8 +31,10 @@ type move struct {
 // crowd acts for every person, each at their time.
 type crowd struct {
 	*door
-	people    []person
-	far, near chan move
+	people             []person
+	far, near, lasting chan move
+	// sockets has an element for each that is open.
+	sockets chan struct{}
 	// left counts those whose run has not ended; gone is closed when it is zero.
 	left atomic.Int64
 	gone chan struct{}
@@ -46,6 +51,8 @@ type tally struct {
 	Tickets, Unsure int
 	Errors          int
 	FirstError      string
+	// Sockets counts those that were tried, and SocketsLost those that were refused or broke.
+	Sockets, SocketsLost int
 	// Behind is the longest that a person had to wait for the crowd to act for them.
 	Behind   time.Duration
 	Refusals map[string]int
@@ -55,16 +62,22 @@ func newCrowd(p *plan, people []person, s *stack) *crowd {
 	c := &crowd{
 		door: newDoor(p, s), people: people, gone: make(chan struct{}),
 		far: make(chan move, len(people)), near: make(chan move, len(people)), tally: tally{Refusals: map[string]int{}},
+		// Each connection has both its ends in this process.
+		lasting: make(chan move, len(people)), sockets: make(chan struct{}, min(len(people), mostLasting, int(budget.Current().Files/5))),
 	}
 	c.left.Store(int64(len(people)))
 	return c
 }
 
-// run acts until everybody is gone or the time is up, and lets the requests in hand finish unless ctx ends.
+// run acts until everybody is gone or the time is up, and lets the short requests in hand finish unless ctx ends.
 func (c *crowd) run(ctx context.Context) {
 	running, stop := context.WithDeadline(ctx, c.stack.start.Add(c.For))
 	var actors sync.WaitGroup
-	for moves, count := range map[chan move]int{c.far: callers, c.near: browsers} {
+	for moves, count := range map[chan move]int{c.far: callers, c.near: browsers, c.lasting: cap(c.sockets)} {
+		ctx := ctx
+		if moves == c.lasting {
+			ctx = running
+		}
 		for range count {
 			actors.Go(func() {
 				for running.Err() == nil {
@@ -77,11 +90,15 @@ func (c *crowd) run(ctx context.Context) {
 			})
 		}
 	}
+	arrivals := c.far
+	if c.held() {
+		arrivals = c.lasting
+	}
 	for i := 0; i < len(c.people) && running.Err() == nil; i++ {
 		p := &c.people[i]
 		p.due = c.stack.start.Add(p.comes)
 		if loop.Sleep(running, time.Until(p.due)) {
-			c.far <- move{p, c.arrive}
+			arrivals <- move{p, c.arrive}
 		}
 	}
 	select {

@@ -2,7 +2,6 @@ package rehearse
 
 import (
 	"cmp"
-	_ "embed"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,15 +12,13 @@ import (
 	"admit/internal/config"
 )
 
-//go:embed assets/demo.yaml
-var demo []byte
-
 const mostVisitors = 5_000_000
 
 // Options say what to rehearse. A zero is worked out from the config.
 type Options struct {
-	Config   string        `env:"CONFIG" placeholder:"FILE" help:"The config to rehearse. Without one, a one-minute demonstration."`
-	Room     string        `env:"ROOM" placeholder:"NAME" help:"The room, if the config has several."`
+	Config   string        `env:"CONFIG" placeholder:"FILE" help:"The config to rehearse. By default admit.yaml, or the demonstration if there is none."`
+	Demo     bool          `env:"DEMO" help:"Run the one-minute demonstration, in place of a config."`
+	Room     string        `env:"ROOM" placeholder:"NAME" help:"The room, by default the only one, or the only one for visitors."`
 	Via      string        `env:"VIA" default:"auto" enum:"auto,gate,api" help:"gate or api; by default the gate, if it has a route to the room."`
 	Visitors int           `env:"VISITORS" placeholder:"N" help:"The size of the crowd; by default a fifth more than the room can take in the time."`
 	Shape    string        `env:"SHAPE" default:"stampede" enum:"stampede,ramp" help:"How they come: stampede or ramp."`
@@ -29,7 +26,9 @@ type Options struct {
 	For      time.Duration `env:"FOR" placeholder:"TIME" help:"The longest that the rehearsal runs; 5m by default."`
 	Visit    time.Duration `env:"VISIT" placeholder:"TIME" help:"The mean length of a visit, or of a job; 30s or 100ms by default."`
 	Slowdown float64       `env:"SLOWDOWN" default:"2.5" help:"How many times longer those take in the last quarter, when the shop slows down."`
+	Goal     time.Duration `env:"GOAL" placeholder:"TIME" help:"The longest wait that the advice aims for; by default half of the one seen, and at most 10m."`
 
+	Sockets   float64 `env:"SOCKETS" default:"90" placeholder:"PERCENT" help:"Whose page follows its ticket over a WebSocket; ${default} by default."`
 	Leavers   float64 `env:"LEAVERS" default:"15" placeholder:"PERCENT" help:"Who gives up: half cancel, half go silent; ${default} by default."`
 	Sleepers  float64 `env:"SLEEPERS" default:"5" placeholder:"PERCENT" help:"Who goes silent and comes back; ${default} by default."`
 	Reloaders float64 `env:"RELOADERS" default:"10" placeholder:"PERCENT" help:"Who asks afresh instead of polling; ${default} by default."`
@@ -50,26 +49,23 @@ type plan struct {
 	room *config.Room
 	// entrance and exit are the gate's routes to the room. Each may be nil.
 	entrance, exit *config.Route
+	// sized says that Visitors was not given.
+	sized bool
 }
 
 func newPlan(o Options) (p *plan, err error) {
 	p = &plan{Options: o}
-	if o.Config == "" {
-		p.For, p.Visit = cmp.Or(o.For, time.Minute), cmp.Or(o.Visit, 4*time.Second)
-		if p.cfg, err = config.Parse("demo.yaml", demo); err == nil && o.Resellers > 0 {
-			p.cfg.Rooms["sale"].OpensAt = time.Now()
-		}
-	} else {
-		p.cfg, err = config.Load(o.Config)
-	}
-	if err = cmp.Or(o.check(), err); err != nil {
+	if err = cmp.Or(o.check(), p.load()); err != nil {
 		return nil, err
 	}
 	if err := p.findRoom(); err != nil {
 		return nil, err
 	}
+	if err := p.findRoutes(); err != nil {
+		return nil, err
+	}
 	p.fillIn()
-	return p, p.findRoutes()
+	return p, nil
 }
 
 func (o *Options) check() error {
@@ -81,12 +77,14 @@ func (o *Options) check() error {
 		return fmt.Errorf("--resellers is from 0 to %d, --shared-passes from 0 to %d, and all --jars together are at most %d", mostResellers, mostCopies, mostVisitors)
 	case o.Resellers == 0 && o.Jars+o.SharedPasses > 0:
 		return errors.New("--jars and --shared-passes describe resellers; add --resellers 1")
-	case min(o.For, o.Over, o.Visit) < 0:
-		return errors.New("--for, --over and --visit cannot be negative")
+	case min(o.For, o.Over, o.Visit, o.Goal) < 0:
+		return errors.New("--for, --over, --visit and --goal cannot be negative")
 	case o.For != 0 && (o.For < time.Second || o.For > 24*time.Hour):
 		return fmt.Errorf("--for is %v; write a time from 1s to 24h", o.For)
 	case !(o.Slowdown >= 1 && o.Slowdown <= 1000):
 		return fmt.Errorf("--slowdown is %v; write a number from 1, for none, to 1000", o.Slowdown)
+	case !(o.Sockets >= 0 && o.Sockets <= 100):
+		return fmt.Errorf("--sockets is %v; write a percentage from 0 to 100", o.Sockets)
 	case !(slices.Min(shares) >= 0 && shares[0]+shares[1]+shares[2]+shares[3] <= 100):
 		return errors.New("--leavers, --sleepers, --reloaders and --no-cookies are percentages, and together at most 100")
 	}
@@ -96,13 +94,16 @@ func (o *Options) check() error {
 func (p *plan) findRoom() error {
 	names := slices.Sorted(maps.Keys(p.cfg.Rooms))
 	if len(names) == 0 {
-		return fmt.Errorf("%s has no room to rehearse", p.Config)
+		return fmt.Errorf("%s has no room to rehearse; add one, or try --demo", p.Config)
 	}
-	if p.Room == "" && len(names) == 1 {
-		p.Room = names[0]
+	forVisitors := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return p.cfg.Rooms[name].HoldsJobs() })
+	if len(names) == 1 {
+		p.Room = cmp.Or(p.Room, names[0])
+	} else if len(forVisitors) == 1 {
+		p.Room = cmp.Or(p.Room, forVisitors[0])
 	}
 	if p.room = p.cfg.Rooms[p.Room]; p.room == nil {
-		return fmt.Errorf("say which room to rehearse with --room: %s", strings.Join(names, ", "))
+		return fmt.Errorf("say which room of %s to rehearse with --room: %s", cmp.Or(p.Config, "the demonstration"), strings.Join(names, ", "))
 	}
 	return nil
 }
@@ -142,16 +143,45 @@ func (p *plan) fillIn() {
 		p.Visit = cmp.Or(p.Visit, 100*time.Millisecond)
 	}
 	p.Visit = cmp.Or(p.Visit, 30*time.Second)
-	pace := p.room.Rate.PerSecond()
-	if p.room.MaxActive > 0 {
-		pace = min(pace, float64(p.room.MaxActive)/p.Visit.Seconds())
-	}
-	p.Visitors = cmp.Or(p.Visitors, int(min(max(1.2*pace*p.For.Seconds(), 10), 200_000)))
+	p.sized = p.Visitors == 0
+	p.Visitors = cmp.Or(p.Visitors, int(min(max(1.2*p.pace()*p.For.Seconds(), 10), 200_000)))
 	if p.Shape == "ramp" {
 		p.Over = cmp.Or(p.Over, p.For*2/3)
 	}
 	p.Over = min(p.For, cmp.Or(p.Over, p.For/6))
 }
+
+// idle is how long a slot stays taken after a visit's last page.
+func (p *plan) idle() time.Duration {
+	if p.Via == "gate" && p.exit == nil {
+		return p.room.Session.Std()
+	}
+	return 0
+}
+
+// stay is how long a slot is taken on average, before the shop slows down.
+func (p *plan) stay() time.Duration {
+	if p.room.HoldsJobs() {
+		return p.Visit
+	}
+	return min(p.Visit+p.idle(), p.room.MaxVisit.Std())
+}
+
+// pace is how many a second the rate and the cap then let in.
+func (p *plan) pace() float64 {
+	if p.room.MaxActive == 0 {
+		return p.room.Rate.PerSecond()
+	}
+	return min(p.room.Rate.PerSecond(), float64(p.room.MaxActive)/p.stay().Seconds())
+}
+
+// bySubject says that the crowd has subjects, and that the room keeps them apart. Visitors at the gate have none.
+func (p *plan) bySubject() bool {
+	return (p.room.Fair != "" || p.room.PerSubject != nil) && (p.Via == "api" || p.room.HoldsJobs())
+}
+
+// held says that the gate holds a job's request until its turn.
+func (p *plan) held() bool { return p.Via == "gate" && p.room.HoldsJobs() && !p.entrance.Async }
 
 // opening is when a room with an opening time opens: amid a stampede, so that there is a draw.
 // With resellers it is once all have come, so that their share is that of one whole draw.

@@ -32,6 +32,7 @@ type fate string
 
 const (
 	stillWaiting fate = "still waiting"
+	asleep       fate = "away at the end"
 	notYetCome   fate = "not yet come"
 	served       fate = "got in"
 	cancelled    fate = "cancelled"
@@ -51,6 +52,8 @@ type person struct {
 	number       int
 	kind         kind
 	lane, tenant string
+	// socket says that their page has yet to open its WebSocket.
+	socket bool
 	// reseller numbers the one whose cookie jar this is, and copy a further holder of its pass. Both count from 1.
 	reseller, copy int
 	comes          time.Duration
@@ -97,8 +100,9 @@ func (p *plan) cast() []person {
 		if len(lanes) > 0 && random.IntN(5) == 0 {
 			one.lane = lanes[random.IntN(len(lanes))]
 		}
-		// Visitors at the gate have no subject. Elsewhere, a few tenants send half of all tickets.
-		if p.room.Fair != "" && (p.Via == "api" || p.room.HoldsJobs()) && random.IntN(2) == 0 {
+		one.socket = 100*random.Float64() < p.Sockets && one.kind != reloading && one.kind != cookieless && !p.room.HoldsJobs()
+		// A few tenants send half of all tickets.
+		if p.bySubject() && random.IntN(2) == 0 {
 			one.tenant = "tenant-" + strconv.Itoa(random.IntN(3))
 		}
 		p.drawVisit(random, &one)
@@ -140,6 +144,11 @@ func (p *plan) drawArrival(random *rand.Rand) time.Duration {
 		within = max(within, p.For*2/3)
 	}
 	return time.Duration(when * float64(within))
+}
+
+// stays says that they wait for as long as it takes.
+func (p *person) stays() bool {
+	return p.kind != cancelling && p.kind != vanishing && p.kind != cookieless
 }
 
 func (p *person) subject() string { return cmp.Or(p.tenant, "person-"+strconv.Itoa(p.number)) }

@@ -1,5 +1,5 @@
-// Package rehearse plays a simulated crowd against a throwaway copy of an operator's rooms, and
-// judges admit's promises by what it sees.
+// Package rehearse plays a simulated crowd against a throwaway copy of an operator's rooms, tells how
+// it fared and what to change, and judges admit's promises by what it sees.
 //
 // The copy has its own Redis, secrets and shop, all on loopback. Nothing that the config names is touched.
 package rehearse
@@ -30,9 +30,11 @@ type observations struct {
 	stalls  []stretch
 	jobs    []job
 	memory  uint64
+	// finished says that everyone was through before the run ended.
+	finished bool
 }
 
-// Run rehearses, writes the report and prints the verdicts to out. If ctx ends first, it reports on what it has seen.
+// Run rehearses, writes the report and prints it to out. If ctx ends first, it reports on what it has seen.
 func Run(ctx context.Context, options Options, out, progress io.Writer) error {
 	p, err := newPlan(options)
 	if err != nil {
@@ -76,7 +78,7 @@ func (p *plan) perform(outer context.Context, people []person, progress io.Write
 		return nil, err
 	}
 
-	c, w := newCrowd(p, people, s), &watcher{stack: s}
+	c, w := newCrowd(p, people, s), &watcher{stack: s, setRate: p.room.Rate}
 	bar := progressbar.NewOptions64(int64(p.For.Seconds()),
 		progressbar.OptionSetWriter(progress), progressbar.OptionSetWidth(24), progressbar.OptionThrottle(time.Second),
 		progressbar.OptionShowDescriptionAtLineEnd(), progressbar.OptionClearOnFinish())
@@ -102,7 +104,7 @@ func (p *plan) perform(outer context.Context, people []person, progress io.Write
 	}
 	s.shop.mu.Lock()
 	defer s.shop.mu.Unlock()
-	return &observations{p, s.start, people, c.tally, w.samples, w.stalls, slices.Clone(s.shop.jobs), w.memory}, nil
+	return &observations{p, s.start, people, c.tally, w.samples, w.stalls, slices.Clone(s.shop.jobs), w.memory, c.left.Load() == 0}, nil
 }
 
 // reportStock has each finished visit buy one, as a shop would report it.

@@ -16,7 +16,7 @@ import (
 	"admit/internal/config"
 )
 
-var picture = flag.String("picture", "", "the absolute path of a report, to save a picture beside it and its plots as docs/images/rehearsal.png")
+var picture = flag.String("picture", "", "the absolute path of a report, to save pictures beside it and its main parts as docs/images/rehearsal.png")
 
 func planFor(t *testing.T, settings, flags string) (*plan, error) {
 	t.Helper()
@@ -85,6 +85,12 @@ func TestACrowdGetsThrough(t *testing.T) {
 			if fates[served] < 20 || fates[stillWaiting]+fates[notYetCome]+fates[refused] > 0 {
 				t.Errorf("the crowd ended as %v; %+v", fates, seen.tally)
 			}
+			if a := seen.answer(); a.in != fates[served] || a.left > 0 || a.tooShort != "" {
+				t.Errorf("the answer is %+v", a)
+			}
+			if seen.tally.SocketsLost > 0 || (seen.tally.Sockets == 0) != p.room.HoldsJobs() {
+				t.Errorf("of %d sockets, %d were lost", seen.tally.Sockets, seen.tally.SocketsLost)
+			}
 			for _, v := range seen.verdicts() {
 				// Whether the rate was reached depends on the machine.
 				if v.Outcome == broken && v.Promise != "Never idle" || v.Promise == "Nothing is lost" && v.Outcome != kept {
@@ -138,6 +144,49 @@ limits: {l: {rules: [{key: ip, rate: 5/m, algorithm: sliding_log}, {quota: 9/day
 	}
 }
 
+func TestTheStandInHoldsNoSecretAndNoAddress(t *testing.T) {
+	t.Setenv("REAL_KEY", "real-0123456789abcdef0123456789abcdef")
+	p := must(planFor(t, `
+rooms:
+  r:
+    rate: 5/s
+    spend: tokens
+    keep_failed: off
+    per_subject: {rate: 2/s, max_active: 1}
+    upstream: {url: "https://real.invalid", headers: {Authorization: "Bearer ${REAL_KEY}", X-Org: real}, fail_on: [403], usage: "json:real"}
+limits: {tokens: {rules: [{quota: 9/day}]}}
+gate: {routes: [{path: /, room: r, async: true}, {path: /staff, room: r, header: {X-Staff: "${REAL_KEY}"}}]}
+api_keys: {real: {secret: "${REAL_KEY}", rooms: [r]}}
+operators: {real: {token: "${NOT_SET_ON_A_PLANNERS_MACHINE}", role: viewer}}
+alerts: {channels: {real: {type: slack, url: "${NOR_IS_THIS}"}}}`, ""))
+	text := must(p.standIn("http://127.0.0.1:1", strings.Repeat("s", 32), time.Now()))
+	if lower := strings.ToLower(string(text)); strings.Contains(lower, "real") || strings.Contains(lower, "invalid") {
+		t.Errorf("the stand-in is %s", text)
+	}
+	got := must(config.Parse("stand-in", text))
+	if room := got.Rooms["r"]; !reflect.DeepEqual(room.PerSubject, p.room.PerSubject) || room.KeepFailed != config.RetentionOff || !got.Gate.Routes[0].Async {
+		t.Errorf("the room is %+v", room)
+	}
+}
+
+func TestItSaysWhichConfigItRuns(t *testing.T) {
+	t.Chdir(t.TempDir())
+	expect := func(options Options, want string) {
+		t.Helper()
+		options.Slowdown = 1
+		if got := must(newPlan(options)).describe(); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	expect(Options{}, "demonstration, since there is no admit.yaml")
+	if err := os.WriteFile("admit.yaml", []byte(jobRoom+"}, mine: {rate: 7/s}}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	expect(Options{}, "a rehearsal of admit.yaml")
+	expect(Options{}, "the room mine (7/s)")
+	expect(Options{Demo: true}, "demonstration, not your config")
+}
+
 func TestASettingThatIsNotListedStaysBehind(t *testing.T) {
 	t.Parallel()
 	type tree = map[string]any
@@ -162,7 +211,7 @@ func TestTheReportDrawsItselfFromOneFile(t *testing.T) {
 	tab := browsertest.Start(t)
 	tab.Open("file://" + path)
 	tab.Wait(`[...document.querySelectorAll("figure canvas")].filter((c) => c.getContext("2d").getImageData(0, 0, c.width, c.height).data.some(Boolean)).length == 4`)
-	tab.WaitText("no promise was broken")
+	tab.WaitText("600 of 600 visitors got in")
 	if outside := browsertest.Eval[int](tab, `document.querySelectorAll("[src], [href]").length`); outside > 0 {
 		t.Errorf("%d elements refer to something outside the file", outside)
 	}
@@ -172,7 +221,12 @@ func TestTheReportDrawsItselfFromOneFile(t *testing.T) {
 		tab.Open("file://" + *picture)
 		tab.Wait(`document.querySelectorAll("canvas").length == 4`)
 		tab.Screenshot(*picture + ".png")
-		tab.Wait(`document.body.replaceChildren(document.querySelector(".plots")) ?? true`)
+		tab.Emulate(390, 400, "light")
+		tab.Wait(`document.querySelector("canvas").clientWidth < 390`)
+		tab.Screenshot(*picture + ".phone.png")
+		tab.Emulate(1000, 400, "light")
+		tab.Wait(`document.querySelector("canvas").clientWidth > 390`)
+		tab.Wait(`document.body.replaceChildren(...document.querySelectorAll("h1, .figures, .advice, .plots")) ?? true`)
 		tab.Screenshot("../../docs/images/rehearsal.png")
 	}
 }

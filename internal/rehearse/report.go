@@ -15,8 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"admit/internal/admin"
 	"admit/internal/promise"
 )
@@ -29,16 +27,12 @@ const mostPoints = 1500
 
 // report is a rehearsal as it is told, in the terminal and on the page.
 type report struct {
-	Room, Summary string
-	Verdicts      []verdict
-	Fates         []count
-	Notes         []string
-	Plots         plots
-}
-
-type count struct {
-	Name  string
-	Count int
+	Room, Summary, Headline string
+	Figures                 []figure
+	Advice                  []string
+	Verdicts                []verdict
+	Notes                   []string
+	Plots                   plots
 }
 
 // plots is what assets/report.js draws. Times are in seconds from the start.
@@ -57,37 +51,40 @@ type plots struct {
 	Others [][2]float64 `json:"others"`
 }
 
-func (p *plan) describe() string {
-	who, way := "visitors", "the gate"
-	if p.room.HoldsJobs() {
-		who = "jobs"
-	}
-	if p.Via == "api" {
-		way = "the API"
-	}
-	if p.Resellers > 0 {
-		who += fmt.Sprintf(", and %d × %s resellers' jars,", p.Resellers, humanize.Comma(int64(p.Jars)))
-	}
-	return fmt.Sprintf("A %s of %s %s on the room %s (%v), through %s, for up to %v; seed %d.",
-		p.Shape, humanize.Comma(int64(p.Visitors)), who, p.Room, p.room.Rate, way, p.For, p.Seed)
-}
-
 func (o *observations) report() *report {
-	r := &report{Room: o.Room, Summary: o.describe(), Verdicts: o.verdicts(), Notes: append(o.changes(), o.notes()...), Plots: o.plots()}
-	fates := map[fate]int{}
-	for _, p := range o.people {
-		fates[p.fate]++
+	a := o.answer()
+	r := &report{
+		Room: o.Room, Summary: o.describe(), Headline: o.headline(a), Figures: o.figures(a, o.otherFates()), Advice: o.advice(a),
+		Verdicts: o.verdicts(), Notes: append(o.changes(), o.notes()...), Plots: o.plots(),
 	}
-	for _, name := range slices.Sorted(maps.Keys(fates)) {
-		r.Fates = append(r.Fates, count{string(name), fates[name]})
+	for i, v := range r.Verdicts {
+		if a.tooShort != "" && v.Outcome == kept {
+			r.Verdicts[i].Outcome, r.Verdicts[i].Evidence = notExercised, "The run was too short to tell. "+v.Evidence
+		}
 	}
-	slices.SortStableFunc(r.Fates, func(a, b count) int { return cmp.Compare(b.Count, a.Count) })
 	return r
 }
 
+// otherFates says what became of those who did not get in, the most common first.
+func (o *observations) otherFates() string {
+	counts := map[fate]int{}
+	for _, p := range o.people {
+		counts[p.fate]++
+	}
+	delete(counts, served)
+	var parts []string
+	for _, how := range slices.SortedFunc(maps.Keys(counts), func(a, b fate) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) }) {
+		parts = append(parts, comma(counts[how])+" "+string(how))
+	}
+	return strings.Join(parts, ", ")
+}
+
 func (o *observations) notes() (notes []string) {
-	for _, cause := range slices.Sorted(maps.Keys(o.tally.Refusals)) {
-		notes = append(notes, fmt.Sprintf("%d were turned away: %s.", o.tally.Refusals[cause], cause))
+	if o.sized {
+		notes = append(notes, fmt.Sprintf("The crowd was sized from the room's own pace. Give --visitors the number that you expect, or --visitors %d to try other settings on this crowd.", o.Visitors))
+	}
+	if o.tally.Sockets > 0 {
+		notes = append(notes, fmt.Sprintf("%s pages followed their ticket over a WebSocket, and %s lost it and went back to polling.", comma(o.tally.Sockets), orNone(o.tally.SocketsLost)))
 	}
 	if i := slices.IndexFunc(o.samples, func(s sample) bool { return s.Stock != nil && *s.Stock == 0 }); i >= 0 {
 		notes = append(notes, fmt.Sprintf("The stock ran out after %v, with each visit buying one.", o.samples[i].at.Sub(o.start).Round(time.Second)))
@@ -97,7 +94,8 @@ func (o *observations) notes() (notes []string) {
 	}
 	stalled := o.stalledIn(stretch{o.start, o.last().at})
 	if o.tally.Behind > time.Second || stalled > time.Second {
-		notes = append(notes, fmt.Sprintf("This machine carried the crowd as well as admit: it stood still for %v in all, and the crowd fell up to %v behind its script.",
+		notes = append(notes, fmt.Sprintf("This machine carried the crowd as well as admit: it stood still for %v in all, and the crowd fell up to %v behind its script. "+
+			"That makes the waits longer than your settings alone would.",
 			stalled.Round(100*time.Millisecond), o.tally.Behind.Round(100*time.Millisecond)))
 	}
 	return notes
@@ -110,7 +108,7 @@ func (o *observations) plots() plots {
 		p.Slowing = o.slowing().Seconds()
 	}
 	// A step holds enough turns for their rate to be steady.
-	length := o.last().at.Sub(o.start)
+	length := o.length()
 	step := max(length/120, min(length/20, max(time.Second, seconds(20/o.room.Rate.PerSecond()))))
 	before := sample{at: o.start}
 	for _, s := range o.samples {
@@ -140,17 +138,26 @@ func (r *report) Broken() bool {
 }
 
 func (r *report) print(out io.Writer) {
+	fmt.Fprintf(out, "\n%s\n", r.Headline)
+	if r.Broken() {
+		fmt.Fprintln(out, "A promise was broken; see below.")
+	}
 	fmt.Fprintln(out)
+	for _, f := range r.Figures {
+		fmt.Fprintln(out, strings.TrimSuffix(fmt.Sprintf("  %-15s %s (%s)", f.Name, f.Value, f.Detail), " ()"))
+	}
+	list := func(title string, items []string) {
+		if len(items) > 0 {
+			fmt.Fprintf(out, "\n%s\n  - %s\n", title, strings.Join(items, "\n  - "))
+		}
+	}
+	list("What to change", r.Advice)
+	var promises []string
 	for _, v := range r.Verdicts {
-		fmt.Fprintf(out, "%-13s  %-18s  %s\n", v.Outcome, v.Promise, v.Evidence)
+		promises = append(promises, fmt.Sprintf("%s: %s. %s", v.Promise, v.Outcome, v.Evidence))
 	}
-	fmt.Fprintln(out)
-	for _, fate := range r.Fates {
-		fmt.Fprintf(out, "%13s  %s\n", humanize.Comma(int64(fate.Count)), fate.Name)
-	}
-	for _, note := range r.Notes {
-		fmt.Fprintf(out, "\n%s\n", note)
-	}
+	list("admit's promises", promises)
+	list("About this run", r.Notes)
 }
 
 // save writes one file that needs nothing else: its scripts, styles and data are all inside.
@@ -164,7 +171,6 @@ func (r *report) save(path string) error {
 	page, err := template.New("report.html").Funcs(template.FuncMap{
 		"script": func(name string) (template.JS, error) { text, err := read(name); return template.JS(text), err },
 		"style":  func(name string) (template.CSS, error) { text, err := read(name); return template.CSS(text), err },
-		"comma":  func(n int) string { return humanize.Comma(int64(n)) },
 	}).ParseFS(assets, "assets/report.html")
 	if err != nil {
 		return err

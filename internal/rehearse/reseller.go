@@ -7,8 +7,6 @@ import (
 	"net/netip"
 	"slices"
 	"time"
-
-	"github.com/dustin/go-humanize"
 )
 
 const mostResellers, mostCopies = 10_000, 250
@@ -57,8 +55,8 @@ func (o *observations) judgeFairness() (outcome, string) {
 		won += min(p.reseller, 1)
 	}
 	evidence := fmt.Sprintf("Resellers had %s of %s tickets (%.1f%%), and got %d of the first %s turns (%.1f%%).",
-		humanize.Comma(int64(jars)), humanize.Comma(int64(len(o.people))), 100*float64(jars)/float64(len(o.people)),
-		won, humanize.Comma(int64(len(first))), 100*float64(won)/float64(len(first)))
+		comma(jars), comma(len(o.people)), 100*float64(jars)/float64(len(o.people)),
+		won, comma(len(first)), 100*float64(won)/float64(len(first)))
 
 	// No reseller may have more than its places ahead of someone who was in the draw and stayed present.
 	var lastDrawn time.Time

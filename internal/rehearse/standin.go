@@ -31,13 +31,13 @@ var copied = allow{
 	"rooms": each(settings(
 		"rate", "burst", "max_active", "max_waiting", "max_wait", "expire_after", "keep", "lanes", "fair", "public",
 		"guard", "spend", "max_bytes", "session", "max_visit", "absent_after", "claim_within", "hold", "stock", "require_token",
-		"places_per_address", "networks_per_visit", "visits_per_account").
+		"places_per_address", "networks_per_visit", "visits_per_account", "per_subject", "keep_failed").
 		with("upstream", settings("timeout", "attempts", "idempotent", "max_result")).
 		with("adaptive", settings("min", "latency", "errors", "settle"))),
 	"limits": each(settings("on_outage").
 		with("rules", each(settings("name", "key", "rate", "burst", "quota", "algorithm", "timezone", "optional", "shadow")))),
 	"gate": settings("origin_timeout", "grace").
-		with("routes", each(settings("host", "path", "methods", "query", "suffix", "from", "header", "bypass", "limit", "keys", "room", "finish", "subject").
+		with("routes", each(settings("host", "path", "methods", "query", "suffix", "from", "header", "bypass", "limit", "keys", "room", "finish", "subject", "async", "wait").
 			with("fallback", settings("status", "content_type", "body")))),
 }
 
@@ -83,6 +83,13 @@ func (p *plan) standIn(shop, tokenSecret string, start time.Time) ([]byte, error
 	cfg["trusted_proxies"] = []string{"127.0.0.1/32"} // so that each visitor can have an address
 	if gate := section(cfg, "gate"); gate != nil {
 		gate["listen"], gate["origin"], gate["token_secret"] = anyPort, shop, tokenSecret
+		routes, _ := gate["routes"].([]any)
+		for _, route := range routes {
+			// Only a route that holds requests may name the wait that every job route has by default.
+			if route, _ := route.(map[string]any); route["async"] != nil || route["fallback"] != nil {
+				delete(route, "wait")
+			}
+		}
 	}
 	rooms := section(cfg, "rooms")
 	for name := range rooms {
@@ -112,8 +119,10 @@ func (p *plan) changes() (notes []string) {
 	note(room.Paused || room.Closed || room.Observe, "The room ran as if paused, closed and observe were off.")
 	note(room.Adaptive != nil && room.Adaptive.Query != "", "The adaptive rate followed the stand-in shop alone, without its query.")
 	note(room.Challenge != nil || room.Presale != nil, "The room ran without its challenge and presale, if it has them.")
-	note(p.Via == "gate" && p.cfg.Gate.Origin == "", "The gate ran as a proxy, in place of forward auth.")
-	note(p.Via == "gate" && p.exit == nil && !room.HoldsJobs(),
+	note(p.Via == "gate" && p.cfg.Gate.Origin == "" && !room.HoldsJobs(), "The gate ran as a proxy, in place of forward auth.")
+	note(room.HoldsJobs() && len(room.Upstream.Headers) > 0, "The stand-in upstream was not sent upstream.headers.")
+	note(room.Spend != "", "Each job was charged 1 to %s. Real jobs that cost more reach its limits sooner.", room.Spend)
+	note(p.idle() > 0,
 		"No route has finish: true, so each slot stayed taken for a session of %v after its last page.", room.Session)
 	return notes
 }

@@ -19,9 +19,15 @@ func (c *crowd) arrive(ctx context.Context, p *person) error {
 	if p.joining.from.IsZero() {
 		p.joining.from = sent
 	}
+	if c.held() {
+		p.fate = stillWaiting
+	}
 	r, err := c.knock(ctx, p)
 	if err != nil {
 		return err
+	}
+	if r.refusal == string(queue.Wait) { // it may have had a place before the gate gave up
+		c.count(func(t *tally) { t.Unsure++ })
 	}
 	if r.inside || r.ticket != nil {
 		c.count(func(t *tally) { t.Tickets++ })
@@ -75,7 +81,9 @@ func (c *crowd) cancel(ctx context.Context, p *person) error {
 // react decides what a person who is not yet inside does about an answer.
 func (c *crowd) react(ctx context.Context, p *person, r reply, sent time.Time) {
 	c.noteSilence(p, r.ticket)
-	p.asked = sent
+	if p.asked = sent; p.fate == asleep {
+		p.fate = stillWaiting
+	}
 	t := r.ticket
 	if t != nil {
 		p.url = t.URL
@@ -107,11 +115,18 @@ func (c *crowd) react(ctx context.Context, p *person, r reply, sent time.Time) {
 	}
 }
 
-func (c *crowd) wait(p *person, t *client.Ticket) {
-	now, pause := time.Now(), seconds(t.PollAfterSeconds)
+func (c *crowd) hear(p *person, t *client.Ticket) {
 	p.drawn = p.drawn || t.Reason == client.ReasonEarly
-	p.hear(t, now, c.stack.start.Add(c.warm()), c.room.Rate.PerSecond())
-	if p.quits.IsZero() || p.quits.After(now.Add(pause)) {
+	p.hear(t, time.Now(), c.stack.start.Add(c.warm()), c.room.Rate.PerSecond())
+}
+
+func (c *crowd) wait(p *person, t *client.Ticket) {
+	c.hear(p, t)
+	if pause := seconds(t.PollAfterSeconds); p.quits.IsZero() || time.Until(p.quits) > pause {
+		if p.socket && c.takeSocket() {
+			c.after(0, c.lasting, p, c.listen)
+			return
+		}
 		moves := c.far
 		if pause <= 2*time.Second {
 			moves = c.near
@@ -124,8 +139,10 @@ func (c *crowd) wait(p *person, t *client.Ticket) {
 	case cancelling:
 		c.after(time.Until(quits), c.far, p, c.cancel)
 	case sleeping:
-		p.strayed = !c.room.HoldsJobs()
-		c.after(pause+min(3*c.room.AbsentAfter.Std(), c.room.Hold.Std()/2), c.far, p, c.poll)
+		if !c.room.HoldsJobs() { // a job keeps its place whoever watches
+			p.strayed, p.fate = true, asleep
+		}
+		c.after(seconds(t.PollAfterSeconds)+min(3*c.room.AbsentAfter.Std(), c.room.Hold.Std()/2), c.far, p, c.poll)
 	default:
 		c.end(p, vanished)
 	}

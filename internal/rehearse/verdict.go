@@ -30,6 +30,13 @@ func judged(isKept bool) outcome {
 	return broken
 }
 
+func orNone(count int) string {
+	if count == 0 {
+		return "none"
+	}
+	return comma(count)
+}
+
 func (o *observations) verdicts() (all []verdict) {
 	for _, p := range []struct {
 		name  string
@@ -74,8 +81,10 @@ func (o *observations) judgeRate() (outcome, string) {
 	}
 	busiest := func() promise.Span { return promise.Busiest(sends, o.room.Rate.PerSecond(), o.room.Burst) }
 	span := busiest()
-	evidence := fmt.Sprintf("The tightest span of %d admissions had %.0f in %v, where %.1f are allowed.",
-		len(sends), span.Seen, span.To.Sub(span.From).Round(time.Millisecond), span.Allowed)
+	evidence := fmt.Sprintf("All %d got in at a pace that the rate and the burst allow.", len(sends))
+	if span.TooFast() {
+		evidence = fmt.Sprintf("%.0f got in within %v, where the rate and the burst allow %.1f.", span.Seen, span.To.Sub(span.From).Round(time.Millisecond), span.Allowed)
+	}
 	if span.TooFast() && o.room.HoldsJobs() {
 		sends = slices.DeleteFunc(sends, func(s promise.Send) bool { return o.stalledAt(s.At) })
 		if !busiest().TooFast() {
@@ -99,7 +108,7 @@ func (o *observations) judgeCap() (outcome, string) {
 		stays = append(stays, p.inside)
 	}
 	seen, slots := mostAtOnce(stays), o.most(func(s sample) int { return s.Active })
-	evidence := fmt.Sprintf("At most %d slots were taken and %d were seen in the shop at once", slots, seen)
+	evidence := fmt.Sprintf("At most %d were inside at once", max(seen, slots))
 	switch limit := o.room.MaxActive; {
 	case limit == 0:
 		return notExercised, evidence + "; the room has no max_active."
@@ -137,7 +146,7 @@ func (o *observations) judgeDrain() (outcome, string) {
 		a, b := o.samples[i-1], o.samples[i]
 		turns := min(a.rate, b.rate) * b.at.Sub(a.at).Seconds()
 		free := func(s sample) bool {
-			return s.Reason == "" && float64(s.Waiting-s.Away) > turns && (o.room.MaxActive == 0 || float64(s.Active+1)+turns < float64(o.room.MaxActive))
+			return s.Reason == "" && float64(s.Waiting-s.Away-s.Backlogged) > turns && (o.room.MaxActive == 0 || float64(s.Active+1)+turns < float64(o.room.MaxActive))
 		}
 		if !free(a) || !free(b) {
 			wasFree = false
@@ -150,10 +159,13 @@ func (o *observations) judgeDrain() (outcome, string) {
 		given, due = given+float64(b.Totals.Work-a.Totals.Work), due+turns
 		stalled += a.rate * o.stalledIn(stretch{a.at, b.at}).Seconds()
 	}
-	if due < 20*max(1, rounding) {
-		return notExercised, "There was seldom both a line and a free slot."
+	if o.tooShort() != "" {
+		return notExercised, "The run was too short to tell."
 	}
-	evidence := fmt.Sprintf("With a line and a free slot, it gave %.0f turns of %.0f: %.1f%% of the rate.", given, due, 100*given/due)
+	if due < 20*max(1, rounding) {
+		return notExercised, "People seldom waited while a slot was free, so the rate had little to do."
+	}
+	evidence := fmt.Sprintf("While people waited and a slot was free, it gave %.0f of the %.0f turns that the rate allows (%.1f%%).", given, due, 100*given/due)
 	if short := 0.99*due - given - rounding; short > 0 && short <= stalled {
 		return notExercised, evidence + " This machine stood still for long enough to explain that."
 	}

@@ -25,7 +25,7 @@ func (o *observations) judgeOrder() (outcome, string) {
 		if p.drawn {
 			p.joining = stretch{o.start, o.start.Add(o.opening())} // the draw orders them, ahead of all others
 		}
-		ownFlow := o.room.Fair != "" && p.tenant == "" && (o.Via == "api" || o.room.HoldsJobs())
+		ownFlow := o.bySubject() && p.tenant == ""
 		if !p.turn.IsZero() && !p.strayed && !ownFlow {
 			flows[p.lane+p.tenant] = append(flows[p.lane+p.tenant], p)
 		}
@@ -48,7 +48,7 @@ func (o *observations) judgeOrder() (outcome, string) {
 			}
 		}
 	}
-	evidence := fmt.Sprintf("Of %d who stayed present, %d went ahead of an earlier arrival in their lane or subject.", compared, passed)
+	evidence := fmt.Sprintf("Of the %d who stayed present and got in, %s went ahead of someone who had come earlier to the same lane or subject.", compared, orNone(passed))
 	switch last := o.last(); {
 	case !waited:
 		return notExercised, "Nobody who got in had come while another waited."
@@ -60,7 +60,7 @@ func (o *observations) judgeOrder() (outcome, string) {
 
 // judgeLedger holds the room's books against what the crowd was given, and jobs against what the upstream saw.
 func (o *observations) judgeLedger() (outcome, string) {
-	if o.tally.Tickets == 0 {
+	if o.tally.Tickets == 0 && o.last().Totals.Joined == 0 {
 		return notExercised, "Nobody was given a ticket."
 	}
 	last, runs := o.last(), map[int]int{}
@@ -79,9 +79,10 @@ func (o *observations) judgeLedger() (outcome, string) {
 			wrong++
 		}
 	}
-	evidence := fmt.Sprintf("Of %d tickets, %d ended, %d were still live and %d went missing.", o.tally.Tickets, ended, last.Waiting+last.Active, missing)
+	evidence := fmt.Sprintf("Of %d tickets, %s went missing: %d ended, and %d were still waiting or inside.",
+		max(o.tally.Tickets, int(last.Totals.Joined)), orNone(missing), ended, last.Waiting+last.Active)
 	if o.room.HoldsJobs() {
-		evidence += fmt.Sprintf(" %d jobs ran twice, or otherwise than their ticket says.", wrong)
+		evidence += fmt.Sprintf(" Of the jobs, %s ran twice or otherwise than its ticket says.", orNone(wrong))
 	}
 	return judged(missing == 0 && wrong == 0), evidence
 }
@@ -107,11 +108,12 @@ func (o *observations) waits() (fair, others []promise.Wait) {
 func (o *observations) judgeEstimate() (outcome, string) {
 	fair, _ := o.waits()
 	if len(fair) < fewestWaits {
-		return notExercised, fmt.Sprintf("Only %d waits of over %d s began in a warm room and ended before anything changed.", len(fair), shortestWait)
+		return notExercised, fmt.Sprintf("It takes %d waits of over %d seconds, between the warm-up and the slowdown, to judge the estimates; this run had %s.",
+			fewestWaits, shortestWait, orNone(len(fair)))
 	}
 	score := promise.Score(fair, 0.05)
 	evidence := fmt.Sprintf(
-		"Nine in ten of %d waits were within %.1f%% of the estimate (the goal is %.0f%%; position ÷ rate gives %.1f%%). The range held %.0f%% of them.",
+		"Nine in ten of %d waits were within %.1f%% of what people were told, where %.0f%% is allowed; position ÷ rate would have been %.1f%% out. %.0f%% fell in the range that was shown.",
 		score.Count, 100*score.Error, 100*estimateGoal, 100*score.PlainError, 100*score.Held)
 	if run := (stretch{o.start, o.last().at}); score.Error > estimateGoal && o.stalledIn(run) > run.to.Sub(run.from)/10 {
 		return notExercised, evidence + " But this machine stood still for over a tenth of the run."
@@ -131,8 +133,10 @@ func (o *observations) judgeBounds() (outcome, string) {
 			tried++
 		}
 	}
-	evidence := fmt.Sprintf("The line reached %d of %d allowed, and Redis %s. %d who reloaded or kept no cookies took %d extra places.",
-		longest, o.room.MaxWaiting, humanize.Bytes(o.memory), tried, extra)
+	evidence := fmt.Sprintf("The line reached %s, of the %s allowed, and Redis used %s.", comma(longest), comma(o.room.MaxWaiting), humanize.Bytes(o.memory))
+	if tried+extra > 0 {
+		evidence += fmt.Sprintf(" Of the %d who reloaded or kept no cookies, %s took an extra place.", tried, orNone(extra))
+	}
 	isKept := longest <= o.room.MaxWaiting && extra == 0
 	if isKept && tried == 0 && o.tally.Refusals[string(queue.MaxWaiting)] == 0 {
 		return notExercised, evidence

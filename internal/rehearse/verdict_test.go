@@ -14,8 +14,9 @@ func flawless() *observations {
 	start := time.Unix(1e9, 0)
 	at := func(tenths int) time.Time { return start.Add(time.Duration(tenths) * 100 * time.Millisecond) }
 	o := &observations{start: start, tally: tally{Tickets: 600}, plan: &plan{
-		Options: Options{For: time.Minute, Slowdown: 1, Via: "api"},
-		room:    &config.Room{Rate: config.Rate{Count: 10, Per: time.Second}, Burst: 1, MaxActive: 20, MaxWaiting: 600},
+		Options: Options{For: time.Minute, Visit: time.Second, Slowdown: 1, Via: "api"},
+		cfg:     &config.Config{},
+		room:    &config.Room{Rate: config.Rate{Count: 10, Per: time.Second}, Burst: 1, MaxActive: 20, MaxWaiting: 600, MaxVisit: config.Duration(time.Hour)},
 	}}
 	for i := range 600 {
 		asked, wait := start.Add(time.Duration(i)*time.Microsecond), float64(i-150)/10

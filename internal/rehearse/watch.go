@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"admit/internal/config"
 	"admit/internal/queue"
 )
 
@@ -18,6 +19,7 @@ const (
 // sample is how the room stood at one moment.
 type sample struct {
 	queue.Stats
+	queue.Bottleneck
 	at time.Time
 	// rate is the one in force, per second.
 	rate float64
@@ -26,8 +28,11 @@ type sample struct {
 // watcher records the room as an operator would see it, and notices when this machine cannot keep up.
 type watcher struct {
 	*stack
-	samples []sample
-	stalls  []stretch
+	// setRate is the config's.
+	setRate     config.Rate
+	bottlenecks queue.Bottlenecks
+	samples     []sample
+	stalls      []stretch
 	// memory is the most that Redis has used, in bytes.
 	memory uint64
 }
@@ -54,7 +59,8 @@ func (w *watcher) sample(ctx context.Context) error {
 	asked := time.Now()
 	stats, err := w.room.Stats(ctx)
 	if err == nil {
-		w.samples = append(w.samples, sample{stats, asked.Add(time.Since(asked) / 2), w.room.Settings().Rate.PerSecond()})
+		at := asked.Add(time.Since(asked) / 2)
+		w.samples = append(w.samples, sample{stats, w.bottlenecks.Find(w.room, &stats, w.setRate), at, w.room.Settings().Rate.PerSecond()})
 	}
 	return err
 }
