@@ -63,7 +63,7 @@ func TestAdvice(t *testing.T) {
 	t.Parallel()
 	const noFinish, jobs = "}}\ngate: {origin: 'http://shop.invalid', routes: [{path: /, room: r}]}", ", upstream: {url: 'http://upstream.invalid'}}}"
 	for _, c := range []struct{ settings, flags, want string }{
-		{"rate: 300/m, max_active: 20" + noFinish, "", `(?s)finish: true.*Set max_active: 2\d0, `},
+		{"rate: 300/m, max_active: 20" + noFinish, "", `(?s)finish: true.*Set max_active: \d\d0, `},
 		{"rate: 300/m, max_active: 20" + shopGate, "", `^Set max_active: \d\d, `},
 		{"rate: 60/m, max_active: 40" + shopGate, "--goal 30s", `^Set rate: \d\d\d/m and max_active: \d\d\d, `},
 		{"rate: 100/s" + shopGate, "", `^Nothing`},

@@ -61,7 +61,7 @@ func (l line) longestWait() time.Duration {
 
 // stay is how long a person holds their slot, in seconds, if their turn comes at the given second.
 func (l line) stay(p *person, turn float64) float64 {
-	visit, slowFrom := float64(p.pages)*p.part.Seconds(), max(turn, l.slowing().Seconds())
+	visit, slowFrom := p.visit.Seconds(), max(turn, l.slowing().Seconds())
 	visit += (l.Slowdown - 1) * max(0, min(turn+visit-slowFrom, (l.For.Seconds()-slowFrom)/l.Slowdown))
 	if l.room.HoldsJobs() {
 		return visit

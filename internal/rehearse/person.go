@@ -59,7 +59,8 @@ type person struct {
 	comes          time.Duration
 	// whim is the share of their wait after which they leave or fall asleep.
 	whim float64
-	// A visit is so many pages, each part long. A job is one part.
+	// A visit is divided into pages, each part long, which are counted down. A job is one part.
+	visit time.Duration
 	pages int
 	part  time.Duration
 
@@ -116,7 +117,7 @@ func (p *plan) cast() []person {
 func (p *plan) drawVisit(random *rand.Rand, one *person) {
 	const sigma = 0.5
 	one.pages, one.part = 1, time.Duration(float64(p.Visit)*math.Exp(sigma*random.NormFloat64()-sigma*sigma/2))
-	if !p.room.HoldsJobs() {
+	if one.visit = one.part; !p.room.HoldsJobs() {
 		// Pages come often enough to keep the session, even from a slow shop.
 		one.pages = max(3, int(math.Ceil(2*p.Slowdown*one.part.Seconds()/p.room.Session.Std().Seconds())))
 		one.part /= time.Duration(one.pages)
