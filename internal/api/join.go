@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -12,8 +13,10 @@ import (
 
 	"admit/client"
 	"admit/internal/budget"
+	"admit/internal/config"
 	"admit/internal/httpx"
 	"admit/internal/queue"
+	"admit/internal/ticketapi"
 )
 
 const (
@@ -22,32 +25,32 @@ const (
 	maxCallbackLength = 2048
 )
 
-var errNoKey = httpx.NewProblem(http.StatusUnauthorized, "", "this needs the API key, as Authorization: Bearer")
-
-func (s *Server) join(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) join(w http.ResponseWriter, r *http.Request) (err error) {
 	if !budget.Claim(r.Context(), budget.Newcomer) {
 		return httpx.ErrCrowded
 	}
-	keyed := r.Header["Authorization"] != nil
-	if keyed && !s.hasKey(r) {
-		return errNoKey
+	var key *config.APIKey
+	if r.Header["Authorization"] != nil {
+		if key, err = s.authorize(r, "room", (*config.APIKey).HasRoom); err != nil {
+			return err
+		}
 	}
 	room, err := s.queue.Room(r.PathValue("room"))
 	if err != nil {
 		return err
 	}
-	t, err := s.readAndJoin(w, r, room, keyed)
+	t, err := s.readAndJoin(w, r, room, key)
 	if err != nil {
 		return err
 	}
 	return s.tickets.Joined(w, r, room, t)
 }
 
-func (s *Server) readAndJoin(w http.ResponseWriter, r *http.Request, room *queue.Room, keyed bool) (t *queue.Ticket, err error) {
+func (s *Server) readAndJoin(w http.ResponseWriter, r *http.Request, room *queue.Room, key *config.APIKey) (t *queue.Ticket, err error) {
 	defer httpx.MeterBody(r)()
 	join := queue.Join{Claim: true}
-	if keyed {
-		err = readJoin(w, r, room, &join)
+	if key != nil {
+		join, err = s.readJoin(w, r, room, key)
 	} else {
 		err = checkAnonymous(w, r, room)
 	}
@@ -55,10 +58,10 @@ func (s *Server) readAndJoin(w http.ResponseWriter, r *http.Request, room *queue
 		return nil, err
 	}
 	var ip netip.Addr
-	if !keyed || room.Settings().Guard != "" {
+	if key == nil || room.Settings().Guard != "" {
 		ip = s.clientIP(r)
 	}
-	if !keyed {
+	if key == nil {
 		join.From = queue.AddressOf(ip)
 	}
 	if err := s.guard.Charge(r.Context(), w.Header(), room, ip, join); err != nil {
@@ -67,11 +70,11 @@ func (s *Server) readAndJoin(w http.ResponseWriter, r *http.Request, room *queue
 	return room.Join(r.Context(), join)
 }
 
-// checkAnonymous lets a caller without the key into a public room, if they ask for nothing more.
+// checkAnonymous lets a caller without a key into a public room, if they ask for nothing more.
 // Their Idempotency-Key is ignored, since it would be every stranger's.
 func checkAnonymous(w http.ResponseWriter, r *http.Request, room *queue.Room) error {
 	if !room.Settings().Public {
-		return errNoKey
+		return httpx.ErrNoKey
 	}
 	if r.ContentLength == 0 {
 		return nil
@@ -84,25 +87,58 @@ func checkAnonymous(w http.ResponseWriter, r *http.Request, room *queue.Room) er
 	return err
 }
 
-func readJoin(w http.ResponseWriter, r *http.Request, room *queue.Room, join *queue.Join) error {
-	if r.ContentLength != 0 {
-		var body client.Join
-		if err := httpx.ReadJSONUpTo(w, r, &body, httpx.MaxJoinBody); err != nil {
-			return err
-		}
-		if err := fillJoin(join, &body); err != nil {
-			return err
-		}
+func (s *Server) readJoin(w http.ResponseWriter, r *http.Request, room *queue.Room, key *config.APIKey) (queue.Join, error) {
+	var body client.Join
+	if err := httpx.ReadJSONUpTo(w, r, &body, httpx.MaxJoinBody); err != nil {
+		return queue.Join{}, err
 	}
-	key, err := httpx.IdempotencyKey(r.Header)
-	if key != "" {
-		join.ID, join.Exact = room.DeriveID("api", join.Subject, key), true
+	idempotencyKey, err := httpx.IdempotencyKey(r.Header)
+	if err != nil {
+		return queue.Join{}, err
 	}
-	return err
+	return s.joinOf(room, key, &body, idempotencyKey, httpx.TraceOf(r.Header))
+}
+
+// joinOf returns the join that the holder of key asks for, alone or in a batch.
+func (s *Server) joinOf(room *queue.Room, key *config.APIKey, body *client.Join, idempotencyKey string, trace httpx.Trace) (join queue.Join, err error) {
+	join = queue.Join{Claim: true, Trace: trace.Parent}
+	if join.Subject, err = httpx.SubjectFor(key, "subject", body.Subject); err != nil {
+		return join, err
+	}
+	if err := fillJoin(&join, body); err != nil {
+		return join, err
+	}
+	switch join.Exact = idempotencyKey != ""; {
+	case !join.Exact:
+	case key.Name == "":
+		join.ID = room.DeriveID("api", join.Subject, idempotencyKey)
+	default:
+		join.ID = room.DeriveID("api key", key.Name, join.Subject, idempotencyKey)
+	}
+	settings := room.Settings()
+	if !settings.HoldsJobs() {
+		return join, nil
+	}
+	if join.Job == nil {
+		join.Job = &queue.Job{Header: http.Header{}}
+	}
+	trace.AddTo(join.Job.Header)
+	if !settings.CallsThirdParty() {
+		return join, nil
+	}
+	h := join.Job.Header
+	s.keys.Load().Strip(h)
+	for name := range settings.Upstream.Headers {
+		h.Del(name) // it would be replaced, and may be a credential
+	}
+	if own := cmp.Or(h.Get(httpx.IdempotencyHeader), idempotencyKey); own != "" {
+		h.Set(httpx.IdempotencyHeader, ticketapi.Caller{Key: key.Name, Subject: join.Subject}.UpstreamKey(room, own))
+	}
+	return join, ticketapi.CheckForThirdParty(room, join.Job)
 }
 
 func fillJoin(join *queue.Join, body *client.Join) (err error) {
-	join.Subject, join.Lane, join.CallbackURL = body.Subject, body.Lane, body.CallbackURL
+	join.Lane, join.CallbackURL = body.Lane, body.CallbackURL
 	join.NotBefore, join.Deadline = body.NotBefore, body.Deadline
 	if body.Cost != nil {
 		if join.Cost = *body.Cost; join.Cost < 1 || join.Cost > queue.MaxCost {

@@ -28,9 +28,11 @@ paths:
         - name: Idempotency-Key
           in: header
           description: >-
-            1 to 255 printable ASCII characters, bare or quoted. A repeat with the same room and subject gets
-            the same ticket, for as long as that is kept. It is ignored without the API key.
+            1 to 255 printable ASCII characters, bare or quoted. A repeat with the same API key, room and subject gets
+            the same ticket, for as long as that is kept. It is ignored without an API key.
           schema: {type: string}
+        - $ref: "#/components/parameters/Traceparent"
+        - $ref: "#/components/parameters/Tracestate"
       requestBody:
         content:
           application/json:
@@ -67,7 +69,7 @@ paths:
           content: &problem
             application/problem+json:
               schema: {$ref: "#/components/schemas/Problem"}
-        "403": {description: "The address is blocked, or the subject has had all its visits.", content: *problem}
+        "403": {description: "The room or the subject is not the API key's, the address is blocked, or the subject has had all its visits.", content: *problem}
         "429": {$ref: "#/components/responses/Refused"}
         "503": {$ref: "#/components/responses/Unavailable"}
       callbacks:
@@ -79,6 +81,7 @@ paths:
               security: []
               parameters:
                 - {name: webhook-id, in: header, required: true, description: The same on every attempt., schema: {type: string}}
+                - {name: traceparent, in: header, description: That of the join., schema: {type: string}}
                 - {name: webhook-timestamp, in: header, required: true, description: Unix seconds of this attempt., schema: {type: integer}}
                 - {name: webhook-signature, in: header, required: true, description: "One v1 signature for each secret, separated by spaces.", schema: {type: string}}
               requestBody:
@@ -197,6 +200,7 @@ paths:
               schema: {$ref: "#/components/schemas/Verdict"}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/NoKey"}
+        "403": {$ref: "#/components/responses/OutOfScope"}
         "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "429": {$ref: "#/components/responses/Refused"}
@@ -223,6 +227,7 @@ paths:
               schema: {$ref: "#/components/schemas/Refunded"}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/NoKey"}
+        "403": {$ref: "#/components/responses/OutOfScope"}
         "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -276,7 +281,7 @@ paths:
 
 components:
   securitySchemes:
-    apiKey: {type: http, scheme: bearer, description: The value of ADMIT_API_KEY.}
+    apiKey: {type: http, scheme: bearer, description: "A value of ADMIT_API_KEY, or of one of api_keys."}
 
   parameters:
     Room: {name: room, in: path, required: true, schema: {type: string}}
@@ -287,6 +292,12 @@ components:
       required: true
       description: The ticket's only credential.
       schema: {type: string, format: uuid}
+    Traceparent:
+      name: traceparent
+      in: header
+      description: W3C Trace Context, for the upstream and the callback. One that is not valid is ignored.
+      schema: {type: string}
+    Tracestate: {name: tracestate, in: header, description: It goes to the upstream with traceparent., schema: {type: string}}
     Prefer:
       name: Prefer
       in: header
@@ -305,6 +316,7 @@ components:
   responses:
     Invalid: {description: The request is wrong. field says where., content: *problem}
     NoKey: {description: The API key is missing or wrong., content: *problem}
+    OutOfScope: {description: "The room, the limit or the subject is not the API key's.", content: *problem}
     NotFound: {description: "There is no such room, ticket or limit.", content: *problem}
     TooLarge: {description: The body is too long., content: *problem}
     Refused:

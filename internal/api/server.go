@@ -25,20 +25,22 @@ type Options struct {
 	Queue   *queue.Queue
 	Limiter *bucket.Limiter
 	Hub     *notify.Hub
-	// Key is the API key.
+	// Key is the value of ADMIT_API_KEY.
 	Key string
 	Log *slog.Logger
 }
 
 // Server is the API listener's handler.
 type Server struct {
-	queue *queue.Queue
-	key   string
-	log   *slog.Logger
+	queue   *queue.Queue
+	limiter *bucket.Limiter
+	rootKey string
+	log     *slog.Logger
 	// keyLog keeps a caller with a wrong key from filling the log.
 	keyLog  rate.Sometimes
 	guard   ticketapi.Guard
 	tickets ticketapi.Tickets
+	keys    atomic.Pointer[httpx.Keyring]
 	config  atomic.Pointer[config.Config]
 
 	mux      http.ServeMux
@@ -48,17 +50,18 @@ type Server struct {
 // New returns a Server. The Hub's allowed origins are its own too.
 func New(o Options) *Server {
 	s := &Server{
-		queue: o.Queue, key: o.Key, log: o.Log, keyLog: rate.Sometimes{Interval: time.Minute}, guard: ticketapi.Guard{Limiter: o.Limiter},
+		queue: o.Queue, limiter: o.Limiter, rootKey: o.Key, log: o.Log,
+		keyLog: rate.Sometimes{Interval: time.Minute}, guard: ticketapi.Guard{Limiter: o.Limiter},
 		tickets: ticketapi.Tickets{Queue: o.Queue, Hub: o.Hub, View: notify.View{Claim: true}},
 	}
-	s.config.Store(&config.Config{})
+	s.Configure(&config.Config{})
 	s.tickets.File, s.tickets.From = s.config.Load, s.from
 
 	s.mux.Handle("/v1/rooms/{room}/tickets", httpx.Methods{http.MethodPost: s.join})
 	s.tickets.Mount(&s.mux, "/v1/rooms/{room}/tickets/{id}")
 	s.mux.Handle("/v1/rooms/{room}/tickets/{id}/answer", httpx.Methods{http.MethodPost: s.tickets.Answer})
-	s.mux.Handle("/v1/limits/{limit}/check", httpx.Methods{http.MethodPost: s.needsKey(CheckLimit(o.Limiter))})
-	s.mux.Handle("/v1/limits/{limit}/refund", httpx.Methods{http.MethodPost: s.needsKey(RefundLimit(o.Limiter))})
+	s.mux.Handle("/v1/limits/{limit}/check", httpx.Methods{http.MethodPost: s.check})
+	s.mux.Handle("/v1/limits/{limit}/refund", httpx.Methods{http.MethodPost: s.refund})
 	s.mux.Handle("/.well-known/jwks.json", httpx.Methods{http.MethodGet: ticketapi.JWKS(o.Queue)})
 	s.mux.Handle("/openapi.json", httpx.Methods{http.MethodGet: serveOpenAPI})
 	for name, module := range browser.Modules {
@@ -69,15 +72,18 @@ func New(o Options) *Server {
 	s.withCORS = cors.New(cors.Options{
 		AllowOriginFunc: o.Hub.AllowsOrigin,
 		AllowedMethods:  []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodDelete},
-		AllowedHeaders:  []string{"Authorization", "Content-Type", httpx.IdempotencyHeader, "Prefer"},
+		AllowedHeaders:  []string{"Authorization", "Content-Type", httpx.IdempotencyHeader, "Prefer", httpx.TraceparentHeader, httpx.TracestateHeader},
 		ExposedHeaders:  httpx.ExposedHeaders,
 		MaxAge:          600,
 	}).Handler(&s.mux)
 	return s
 }
 
-// Configure applies trusted_proxies, and the secrets of challenges.
-func (s *Server) Configure(cfg *config.Config) { s.config.Store(cfg) }
+// Configure applies api_keys, trusted_proxies, and the secrets of challenges.
+func (s *Server) Configure(cfg *config.Config) {
+	s.keys.Store(httpx.NewKeyring(s.rootKey, cfg.APIKeys))
+	s.config.Store(cfg)
+}
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Without an Origin, CORS would only add Vary, which a reply that is never stored can do without.
@@ -88,26 +94,27 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) needsKey(next httpx.Handler) httpx.Handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		if !s.hasKey(r) {
-			return errNoKey
-		}
-		return next(w, r)
-	}
-}
-
-func (s *Server) hasKey(r *http.Request) bool {
-	ok := httpx.HasBearer(r, s.key)
-	if !ok {
+// authorize returns a request's API key, if that may use the room or the limit that the path value kind names.
+// It comes before any look-up, so a key learns nothing of what lies outside its scope.
+func (s *Server) authorize(r *http.Request, kind string, has func(*config.APIKey, string) bool) (*config.APIKey, error) {
+	switch key := s.keyOf(r); {
+	case key == nil:
 		s.keyLog.Do(func() { s.log.Warn("a caller's API key is wrong or missing", "ip", s.clientIP(r)) })
+		return nil, httpx.ErrNoKey
+	case !has(key, r.PathValue(kind)):
+		return nil, httpx.OutOfScope(key, kind)
+	default:
+		return key, nil
 	}
-	return ok
 }
 
-// from is zero for a caller with the key.
+func (s *Server) keyOf(r *http.Request) *config.APIKey {
+	return s.keys.Load().Find(httpx.Bearer(r.Header))
+}
+
+// from is zero for a caller with a key to the room.
 func (s *Server) from(r *http.Request) queue.Address {
-	if httpx.HasBearer(r, s.key) {
+	if key := s.keyOf(r); key != nil && key.HasRoom(r.PathValue("room")) {
 		return 0
 	}
 	return queue.AddressOf(s.clientIP(r))

@@ -18,7 +18,9 @@ func (f *frontEnd) serveGate() (err error) {
 	if cfg.Gate == nil {
 		return nil
 	}
-	f.gate, err = gate.New(cfg, gate.Options{Queue: f.queue, Catalog: f.catalog, Limiter: f.limiter, Dispatcher: f.dispatcher, Hub: f.hub, Log: f.log})
+	f.gate, err = gate.New(cfg, gate.Options{
+		Queue: f.queue, Catalog: f.catalog, Limiter: f.limiter, Dispatcher: f.dispatcher, Hub: f.hub, Key: f.secrets.APIKey, Log: f.log,
+	})
 	if err != nil {
 		return err
 	}

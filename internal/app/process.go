@@ -75,6 +75,9 @@ func (p *process) followCallbacks() {
 
 // work drains rooms and delivers callbacks. It returns once the first turns have been given.
 func (p *process) work(ctx context.Context, stopTimeout time.Duration) {
+	if err := config.CheckVariables(p.catalog.Current().Rooms); err != nil {
+		p.log.Error("jobs are left for a worker that has their room's variables", "error", err)
+	}
 	w := worker.New(worker.Options{
 		Queue: p.queue, Catalog: p.catalog, Dispatcher: p.dispatcher, Relay: p.callbacks.Enqueue, Log: p.log, StopTimeout: stopTimeout,
 	})

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,6 +68,43 @@ func (s *Secrets) require(variables ...string) (err error) {
 			APIKeyVariable, AdminTokenVariable))
 	}
 	return err
+}
+
+// CheckEnvironment returns what would stop `admit serve` with this file, in this process's environment.
+func CheckEnvironment(cfg *config.Config) error {
+	return errors.Join(new(SecretsFromEnv()).checkAgainst(cfg), config.CheckVariables(cfg.Rooms))
+}
+
+// checkAgainst refuses a file that gives one of these secrets to a team or an operator as well.
+func (s *Secrets) checkAgainst(cfg *config.Config) (err error) {
+	inFile := map[string]config.Secret{}
+	for name, key := range cfg.APIKeys {
+		inFile["api_keys."+name+".secret"] = key.Secret
+	}
+	for name, operator := range cfg.Operators {
+		inFile["operators."+name+".token"] = operator.Token
+	}
+	for _, path := range slices.Sorted(maps.Keys(inFile)) {
+		for _, secret := range s.all() {
+			if inFile[path].Overlaps(config.Secret(*secret.value)) {
+				err = errors.Join(err, fmt.Errorf("%s shares a value with %s; give each its own", path, secret.variable))
+			}
+		}
+	}
+	return err
+}
+
+// warnOfUnsplitLists speaks up for whoever meant to list several values, and has got one.
+func (s *Secrets) warnOfUnsplitLists(cfg *config.Config, log *slog.Logger) {
+	tokens := map[string]config.Secret{APIKeyVariable: config.Secret(s.APIKey), AdminTokenVariable: config.Secret(s.AdminToken)}
+	for name, key := range cfg.APIKeys {
+		tokens["api_keys."+name+".secret"] = key.Secret
+	}
+	for name, token := range tokens {
+		if len(token.Values()) == 1 && strings.ContainsAny(token.Reveal(), ", ") {
+			log.Warn("a secret with a comma or a space counts as one value, since a part of it is too short to be one", "secret", name)
+		}
+	}
 }
 
 // FillFrom takes each unset secret from the data folder, and makes it there the first time.

@@ -61,7 +61,13 @@ func (s *Serve) Start(ctx context.Context, secrets Secrets, controls Controls) (
 	if err != nil {
 		return err
 	}
-	publish := func(cfg *config.Config) error { return f.catalog.Publish(ctx, cfg) }
+	publish := func(cfg *config.Config) error {
+		if err := errors.Join(f.secrets.checkAgainst(cfg), config.CheckVariables(f.sendsFor(cfg))); err != nil {
+			return err
+		}
+		f.secrets.warnOfUnsplitLists(cfg, f.log)
+		return f.catalog.Publish(ctx, cfg)
+	}
 	if err := publish(cfg); err != nil {
 		return err
 	}
@@ -81,6 +87,22 @@ func (s *Serve) Start(ctx context.Context, secrets Secrets, controls Controls) (
 		}
 	}
 	return f.run(ctx, s.Config, publish)
+}
+
+// sendsFor returns the rooms whose jobs this front end may send: through its worker, or through its gate.
+func (f *frontEnd) sendsFor(cfg *config.Config) map[string]*config.Room {
+	if !f.flags.NoWorker {
+		return cfg.Rooms
+	}
+	rooms := map[string]*config.Room{}
+	if cfg.Gate != nil {
+		for _, route := range cfg.Gate.Routes {
+			for _, name := range route.Rooms {
+				rooms[name] = cfg.Rooms[name]
+			}
+		}
+	}
+	return rooms
 }
 
 // divideMemory applies this process's share of the memory limit, and returns the size of a part.

@@ -64,6 +64,8 @@ type Route struct {
 	Sells int `json:"sells,omitempty"`
 	// Subject says where a job's subject is read. Without it, that is the client's credentials, or else their address.
 	Subject Source `json:"subject,omitzero"`
+	// SpendCost is the header in which a caller estimates what a job will be charged to its room's spend. Without it, that is 1.
+	SpendCost Source `json:"spend_cost,omitzero"`
 	// Async stores a job that has to wait, and answers with its ticket, in place of holding the request.
 	Async bool `json:"async,omitempty"`
 	// Wait is how long a request may be held for its turn in a job room.
@@ -133,7 +135,7 @@ func (r *Route) check(c checker, cfg *Config) {
 		}
 	}
 	if r.Bypass {
-		c.forbid("has no effect on a route that is bypassed; keep one of the two", "limit", "keys", "room", "finish", "sells", "subject", "async", "wait", "fallback")
+		c.forbid("has no effect on a route that is bypassed; keep one of the two", "limit", "keys", "room", "finish", "sells", "subject", "spend_cost", "async", "wait", "fallback")
 		return
 	}
 	if !c.at("limit").given() && !c.at("room").given() && c.at("limit").ok() && c.at("room").ok() && c.at("bypass").ok() {
@@ -245,16 +247,16 @@ func (r *Route) checkRoom(c checker, room *Room) {
 	}
 	positive(c.at("sells"), &r.Sells, 0)
 	if room != nil && room.HoldsJobs() {
-		r.checkJobs(c)
+		r.checkJobs(c, room)
 		return
 	}
-	c.forbid("is for jobs, and the route has no room for them; remove it", "subject", "async", "wait")
+	c.forbid("is for jobs, and the route has no room for them; remove it", "subject", "spend_cost", "async", "wait")
 	if r.Limit == "" {
 		c.forbid("stands in for a limit's refusal or a job's wait, and the route has neither; remove it", "fallback")
 	}
 }
 
-func (r *Route) checkJobs(c checker) {
+func (r *Route) checkJobs(c checker, room *Room) {
 	switch {
 	case r.Fallback != nil:
 		c.forbid("has no effect beside a fallback, which is served in place of any wait; keep one of the two", "async", "wait")
@@ -263,6 +265,11 @@ func (r *Route) checkJobs(c checker) {
 	}
 	if r.Subject.Visit {
 		c.at("subject").fail("is a visitor's, and a job has none; write ip, header:X-User or cookie:session")
+	}
+	if at := c.at("spend_cost"); at.given() && r.SpendCost.Header == "" {
+		at.fail("is not a header; write it like header:X-Tokens")
+	} else if at.given() && room.Spend == "" {
+		at.fail("is charged to the room's spend, and it has none; add one, or remove this")
 	}
 	positive(c.at("wait"), &r.Wait, defaultWait)
 }

@@ -12,7 +12,13 @@ import (
 
 const hidden = "[secret]"
 
-var variable = regexp.MustCompile(`\$\{\s*(\w+)\s*\}`)
+var (
+	variable = regexp.MustCompile(`\$\{\s*(\w+)\s*\}`)
+
+	// ErrVariable means that this process has no usable value for a variable that the file names.
+	ErrVariable        = errors.New("needs the environment variable")
+	errBrokenReference = errors.New("has a broken reference; write ${NAME}, with letters, digits and _ in the name")
+)
 
 // Secret is text that must not reach a log, an error or a reply. In the file,
 // ${NAME} stands for that environment variable.
@@ -55,17 +61,27 @@ func (Secret) MarshalText() ([]byte, error) { return []byte(hidden), nil }
 
 // UnmarshalText reads a secret, and fills in the variables that it names.
 func (s *Secret) UnmarshalText(text []byte) error {
-	if strings.Contains(variable.ReplaceAllString(string(text), ""), "${") {
-		return errors.New("has a broken reference; write ${NAME}, with letters, digits and _ in the name")
+	if hasBrokenReference(string(text)) {
+		return errBrokenReference
 	}
-	var err error
-	*s = Secret(variable.ReplaceAllStringFunc(string(text), func(reference string) string {
+	value, err := expand(string(text))
+	*s = Secret(value)
+	return err
+}
+
+func hasBrokenReference(text string) bool {
+	return strings.Contains(variable.ReplaceAllString(text, ""), "${")
+}
+
+// expand puts the environment's values in place of each ${NAME}.
+func expand(text string) (_ string, err error) {
+	text = variable.ReplaceAllStringFunc(text, func(reference string) string {
 		name := variable.FindStringSubmatch(reference)[1]
 		value := strings.TrimSpace(os.Getenv(name))
 		if value == "" {
-			err = fmt.Errorf("needs the environment variable %s; set it where admit runs", name)
+			err = fmt.Errorf("%w %s; set it where admit runs", ErrVariable, name)
 		}
 		return value
-	}))
-	return err
+	})
+	return text, err
 }

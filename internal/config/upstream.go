@@ -46,6 +46,7 @@ func (u *Upstream) check(c checker) {
 	positive(c.at("timeout"), &u.Timeout, Duration(30*time.Second))
 	positive(c.at("attempts"), &u.Attempts, 5)
 	positive(c.at("max_result"), &u.MaxResult, 1<<20)
+	u.checkHeaders(c)
 	checkStatuses(c.at("retry_on"), u.RetryOn, nil)
 	checkStatuses(c.at("fail_on"), u.FailOn, u.RetryOn)
 }

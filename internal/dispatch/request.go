@@ -27,7 +27,8 @@ type message struct {
 	memory *budget.Answer
 }
 
-// newRequest returns the request as the upstream gets it, but for its body.
+// newRequest returns the request as the upstream gets it, but for its body. If this process lacks a
+// variable of upstream.headers, the error is a config.ErrVariable.
 func newRequest(a *queue.Attempt, upstream *config.Upstream, m message) (*http.Request, error) {
 	base, err := url.Parse(upstream.URL)
 	if err != nil {
@@ -39,6 +40,15 @@ func newRequest(a *queue.Attempt, upstream *config.Upstream, m message) (*http.R
 	}
 	request := &http.Request{Method: a.Job.Method, URL: target, Header: make(http.Header, len(m.header)+2), ContentLength: m.length}
 	maps.Copy(request.Header, m.header)
+	if len(upstream.Headers) > 0 {
+		httpx.DropProvenance(request.Header, false, "")
+	}
+	if err := upstream.SetHeaders(request.Header); err != nil {
+		return nil, err
+	}
+	if upstream.Usage.JSON != "" { // the answer has to be read
+		delete(request.Header, "Accept-Encoding")
+	}
 	if upstream.KeepHost {
 		request.Host = a.Job.Host
 	}

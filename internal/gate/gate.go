@@ -45,7 +45,9 @@ type Options struct {
 	Limiter    *bucket.Limiter
 	Dispatcher *dispatch.Dispatcher
 	Hub        *notify.Hub
-	Log        *slog.Logger
+	// Key is the value of ADMIT_API_KEY.
+	Key string
+	Log *slog.Logger
 }
 
 // Gate is the handler of the gate's listener. It is safe for concurrent use.
@@ -73,6 +75,7 @@ type site struct {
 	*config.Gate
 	table route.Table
 	file  *config.Config
+	keys  *httpx.Keyring
 	// authTable lacks the routes that are safe only if the gate sees their answers.
 	authTable route.Table
 	// pages are by room, with that of all others under "".
@@ -96,7 +99,7 @@ func New(cfg *config.Config, options Options) (*Gate, error) {
 
 // Reload takes up the routes, the origin and the page of a config that has a gate. Visits carry on.
 func (g *Gate) Reload(cfg *config.Config) (err error) {
-	s := &site{Gate: cfg.Gate, table: route.NewTable(cfg.Gate.Routes), file: cfg}
+	s := &site{Gate: cfg.Gate, table: route.NewTable(cfg.Gate.Routes), file: cfg, keys: httpx.NewKeyring(g.Key, cfg.APIKeys)}
 	s.authTable = slices.DeleteFunc(slices.Clone(s.table), func(r *config.Route) bool { return len(r.Suffix) > 0 && r.Path == "/" })
 	s.cors, s.pages = newCORS(cfg.AllowedOrigins), map[string]*page.Page{}
 	for _, room := range slices.AppendSeq([]string{""}, maps.Keys(s.Pages)) {

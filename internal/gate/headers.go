@@ -1,36 +1,20 @@
 package gate
 
 import (
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
+
+	"admit/internal/httpx"
+	"admit/internal/queue"
 )
-
-// provenance lists the headers that origins take a proxy's word for. Those marked true are
-// always the gate's to set, or would move a request to a path that its route did not see.
-var provenance = map[string]bool{
-	"Forwarded": true, "X-Forwarded-For": true, "X-Forwarded-Host": true, "X-Real-Ip": true,
-	"X-Original-Url": true, "X-Original-Uri": true, "X-Rewrite-Url": true, "X-Forwarded-Uri": true,
-	"X-Forwarded-Method": true, "X-Original-Method": true, "X-Original-Host": true, "X-Host": true, "Proxy": true,
-
-	"True-Client-Ip": false, "Cf-Connecting-Ip": false, "Fastly-Client-Ip": false, "X-Client-Ip": false,
-	"Client-Ip": false, "X-Cluster-Client-Ip": false, "Front-End-Https": false, "X-Url-Scheme": false,
-}
 
 // forward makes out, a copy of a request's headers, tell the origin the truth about where it came from.
 func forward(out http.Header, in *request) {
 	trusted := in.fromProxy()
 	realIP := trusted && out["X-Real-Ip"] != nil
-	for name := range out {
-		meant := name
-		if strings.ContainsAny(name, "_.") { // PHP reads X_Real_IP as X-Real-IP
-			meant = http.CanonicalHeaderKey(dashes.Replace(name))
-		}
-		always, listed := provenance[meant]
-		listed = listed || strings.HasPrefix(meant, "X-Forwarded")
-		if always || listed && (!trusted || meant != name) || strings.HasPrefix(meant, "Admit-") && name != passHeader {
-			delete(out, name)
-		}
-	}
+	httpx.DropProvenance(out, trusted, passHeader)
 	scheme := "http"
 	if in.TLS != nil || trusted && strings.HasPrefix(header(in.Header, "X-Forwarded-Proto"), "https") {
 		scheme = "https"
@@ -42,4 +26,26 @@ func forward(out http.Header, in *request) {
 	}
 }
 
-var dashes = strings.NewReplacer("_", "-", ".", "-")
+// upstreamHeaders returns the headers that a request brings to a job room's upstream.
+func upstreamHeaders(r *request, room *queue.Room) http.Header {
+	h := r.Header.Clone()
+	for name := range strings.SplitSeq(strings.Join(h["Connection"], ","), ",") {
+		h.Del(strings.TrimSpace(name))
+	}
+	maps.DeleteFunc(h, func(name string, _ []string) bool {
+		return queue.IsConnectionHeader(name) || name == "Proxy-Authorization"
+	})
+	r.site.keys.Strip(h)
+	if !room.Settings().CallsThirdParty() {
+		forward(h, r)
+		return h
+	}
+	// These say who the caller is to this site, which is no business of another.
+	maps.DeleteFunc(h, func(name string, _ []string) bool {
+		return name == "Cookie" || slices.Contains(credentialHeaders, name)
+	})
+	if r.upstreamKey != "" {
+		h.Set(httpx.IdempotencyHeader, r.upstreamKey)
+	}
+	return h
+}

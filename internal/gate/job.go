@@ -4,23 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/google/uuid"
 	"github.com/gorilla/websocket"
 
 	"admit/internal/budget"
-	"admit/internal/config"
 	"admit/internal/gate/route"
 	"admit/internal/httpx"
 	"admit/internal/queue"
 )
-
-// credentialHeaders say who a caller is. Cookies do not: strangers share some, and others change with each request.
-var credentialHeaders = []string{"Authorization", "X-Api-Key", "Api-Key", "X-Auth-Token", "X-Access-Token"}
 
 // isForJobs reports whether a request has a job room on its way.
 func (g *Gate) isForJobs(in *http.Request, s *site) bool {
@@ -108,45 +102,6 @@ func isBusy(err error) bool {
 	return ok && refused.Cause == queue.Busy
 }
 
-// joinFor returns the join of a request, as yet without its headers and body, and whether its caller is known.
-// An Idempotency-Key gives it an id that the caller's repeats share.
-func joinFor(r *request, rt *config.Route, room *queue.Room) (join queue.Join, known bool, err error) {
-	caller := callerIdentity(r)
-	join.Job = &queue.Job{Method: r.method, Path: r.target, Host: r.host}
-	if rt.Subject != (config.Source{}) {
-		if value := r.read(rt.Subject); value != "" {
-			join.Subject = config.NewKey(rt.Subject.String()).ID(value)
-			caller += "\n" + value
-		}
-	} else if caller != "" {
-		join.Subject = secrets.ID(caller)
-	}
-	if join.Subject == "" {
-		join.Subject = addresses.ID(r.ip().String())
-	}
-	key, err := httpx.IdempotencyKey(r.Header)
-	switch known = caller != ""; {
-	case key == "":
-	case known:
-		join.ID, join.Exact = room.DeriveID("gate", caller, key), true
-	default:
-		join.ID, join.Exact = room.DeriveID("gate stranger", r.ip().String(), r.method, r.target, key), true
-	}
-	return join, known, err
-}
-
-// callerIdentity returns all that a request shows of who sends it, or "" for a stranger.
-func callerIdentity(r *request) string {
-	var found []string
-	for _, name := range credentialHeaders {
-		if value := header(r.Header, name); value != "" {
-			found = append(found, name+":"+value)
-		}
-	}
-	slices.Sort(found)
-	return strings.Join(found, "\n")
-}
-
 // store keeps a request for a worker to send, and answers with its ticket.
 func (g *Gate) store(x *exchange, room *queue.Room, join queue.Join) error {
 	ticket, err := readAndJoin(&x.request, room, join)
@@ -172,22 +127,9 @@ func readAndJoin(r *request, room *queue.Room, join queue.Join) (_ *queue.Ticket
 			return nil, tooLarge
 		}
 	}
-	job.Header = upstreamHeaders(r)
+	job.Header = upstreamHeaders(r, room)
 	delete(job.Header, "Accept-Encoding") // a result is read as text, so it must not come back compressed
 	return room.Join(r.Context(), join)
-}
-
-// upstreamHeaders returns the headers that a proxy passes on.
-func upstreamHeaders(r *request) http.Header {
-	h := r.Header.Clone()
-	for name := range strings.SplitSeq(strings.Join(h["Connection"], ","), ",") {
-		h.Del(strings.TrimSpace(name))
-	}
-	maps.DeleteFunc(h, func(name string, _ []string) bool {
-		return queue.IsConnectionHeader(name) || name == "Proxy-Authorization"
-	})
-	forward(h, r)
-	return h
 }
 
 // accepted answers 202 for any ticket, since a caller would take a 200 for the upstream's own answer.

@@ -59,7 +59,7 @@ func limitKeys(r *request, v *verdict, rt *config.Route, limit *config.Limit) ma
 		switch {
 		case !source.Visit:
 			if value := r.read(source); value != "" {
-				keys[key] = conceal(source, value)
+				keys[key] = r.conceal(source, value)
 			}
 		case v.visit != nil:
 			keys[key] = v.visit.Name()
@@ -80,9 +80,9 @@ var (
 	secrets   = config.NewKey("secret")
 )
 
-// conceal replaces a cookie or an Authorization header by its digest, since operators see keys and subjects.
-func conceal(source config.Source, value string) string {
-	if source.Cookie != "" || source.Header == "Authorization" {
+// conceal replaces a cookie, an Authorization header or an API key by its digest, since operators see keys and subjects.
+func (r *request) conceal(source config.Source, value string) string {
+	if source.Cookie != "" || source.Header == "Authorization" || r.site.keys.FindIn(value) != nil {
 		return secrets.ID(value)
 	}
 	return value

@@ -20,7 +20,7 @@ import (
 // instead, as by a quota, the error is a refusal as Busy.
 func (g *Gate) relay(x *exchange, proxied *queue.Proxied, attempt *queue.Attempt, body io.Reader) error {
 	r := &x.request
-	caller := dispatch.Caller{Header: upstreamHeaders(r), Body: body, Length: r.ContentLength}
+	caller := dispatch.Caller{Header: upstreamHeaders(r, proxied.Room), Body: body, Length: r.ContentLength}
 	caller.Interrupt = func() { _ = http.NewResponseController(x).SetReadDeadline(time.Now()) } // if it is closed, so much the better
 	if websocket.IsWebSocketUpgrade(r.Request) {
 		caller.Header["Connection"], caller.Header["Upgrade"] = []string{"Upgrade"}, []string{"websocket"}

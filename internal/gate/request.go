@@ -29,6 +29,8 @@ type request struct {
 	forwarded, statusMatters bool
 	// client is the client's address, once ip has been called.
 	client netip.Addr
+	// upstreamKey is what a third party gets in place of its Idempotency-Key.
+	upstreamKey string
 	// notice is what the page should say of a token that was refused.
 	notice page.Notice
 }

@@ -15,8 +15,10 @@ func HasBearer(r *http.Request, secret string) bool {
 }
 
 // Bearer returns the bearer token in the Authorization header, or "".
-func Bearer(h http.Header) string {
-	scheme, token, _ := strings.Cut(h.Get("Authorization"), " ")
+func Bearer(h http.Header) string { return bearerIn(h.Get("Authorization")) }
+
+func bearerIn(value string) string {
+	scheme, token, _ := strings.Cut(value, " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return ""
 	}

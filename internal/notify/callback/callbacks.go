@@ -58,6 +58,8 @@ type delivery struct {
 	Room   string       `msgpack:"room"`
 	Ticket uuid.UUID    `msgpack:"ticket"`
 	State  client.State `msgpack:"state"`
+	// Trace is the traceparent of the ticket's join.
+	Trace string `msgpack:"trace,omitempty"`
 	// Since is when the attempts began.
 	Since time.Time `msgpack:"since"`
 	// Resends counts the tasks that this one replaces.
@@ -116,7 +118,7 @@ func (c *Sender) Enqueue(ctx context.Context, event *queue.Event) error {
 		return err
 	}
 	return c.enqueue(ctx, &delivery{
-		ID: event.ID, URL: event.URL, Body: body,
+		ID: event.ID, URL: event.URL, Body: body, Trace: event.Trace,
 		Room: event.Room.Name, Ticket: event.TicketID, State: event.State, Since: c.queue.Now(),
 	})
 }

@@ -60,6 +60,7 @@ func (c *Sender) send(ctx context.Context, cb *delivery, target *url.URL) *miss 
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "admit")
+	httpx.Trace{Parent: cb.Trace}.AddTo(request.Header)
 	// This lets net/http send again when a kept connection turns out dead. The header itself is not sent.
 	request.Header["Idempotency-Key"] = nil
 	if password, _ := target.User.Password(); target.User != nil {
