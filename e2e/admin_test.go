@@ -136,7 +136,7 @@ func TestABadAdminCallNamesItsFaultAndChangesNothing(t *testing.T) {
 		{"PATCH /v1/rooms/sale", ``, "400 "},
 		{"PATCH /v1/rooms/sale", `{"message": "` + strings.Repeat("x", 70_000) + `"}`, "413 "},
 		{"PATCH /v1/rooms/nowhere", `{"paused": true}`, "404 "},
-		{"PUT /v1/rooms/sale", `{}`, "405 "},
+		{"PUT /v1/rooms/sale", `{}`, "409 "},
 		{"PATCH /v1/limits/login", `{"rules": {"ip": {"quota": "5/day"}}}`, "400 rules[0].algorithm"},
 		{"PATCH /v1/limits/sale", `{}`, "404 "},
 		{"DELETE /v1/rooms/sale/overrides?settings=rate", "", "400 settings"},

@@ -79,7 +79,8 @@ func TestRunningARoomFromTheShell(t *testing.T) {
 	if err := json.Unmarshal([]byte(sh.run("rooms --json")), &list); err != nil || list.Total != 1 || list.Items[0].Overridden != nil {
 		t.Errorf("rooms --json: %+v, %v", list, err)
 	}
-	sh.run("audit sale", "night-shift at 127.0.0.1 reset sale", "rate: 1/h → 2/h", "stock: 100 → 0", "stock: 0 → none")
+	sh.run("audit sale", "claiming to be night-shift at 127.0.0.1 reset sale", "changed rate from 1/h to 2/h", "paused the room",
+		"changed the stock from 100 to 0", "removed the stock (it was 0)")
 }
 
 func TestRunningLimitsFromTheShell(t *testing.T) {
@@ -112,7 +113,7 @@ func TestRunningLimitsFromTheShell(t *testing.T) {
 
 	sh.run("usage partner api_key sk-live-1234 --clear")
 	sh.run("override partner api_key sk-live-1234 block")
-	if out := sh.run("audit", "clear usage partner", "set partner", "rules[0].rate: 2/h → 9/h"); strings.Contains(out, "sk-live") {
+	if out := sh.run("audit", "clear usage partner", "set partner", "changed rules[0].rate from 2/h to 9/h"); strings.Contains(out, "sk-live") {
 		t.Errorf("the audit log holds a credential:\n%s", out)
 	}
 }

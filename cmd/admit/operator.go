@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +12,7 @@ import (
 
 	"admit/internal/admin"
 	"admit/internal/app"
+	"admit/internal/config"
 )
 
 // operatorCommands write a config, and are the admin API from a shell.
@@ -28,6 +28,9 @@ type operatorCommands struct {
 	Close    switchCommand   `cmd:"" group:"Rooms" help:"Refuse joins. Waiting visitors lose their places; waiting jobs still run."`
 	Reopen   switchCommand   `cmd:"" group:"Rooms" help:"Take joins again, also after closes_at."`
 	Reset    resetCommand    `cmd:"" group:"Rooms" help:"Delete a room's tickets and void its passes."`
+	Create   createCommand   `cmd:"" group:"Rooms" help:"Make a room that is in no file, or replace its settings."`
+	Retire   retireCommand   `cmd:"" group:"Rooms" help:"Have such a room refuse joins, drain and be forgotten."`
+	Pace     paceCommand     `cmd:"" group:"Rooms" help:"Give one subject a pace of its own."`
 	Ticket   ticketCommand   `cmd:"" group:"Rooms" help:"Find a ticket by the code on its page."`
 	Failures failuresCommand `cmd:"" group:"Rooms" help:"List a room's failed jobs."`
 	Export   exportCommand   `cmd:"" group:"Rooms" help:"Print a room's history by the minute, as CSV."`
@@ -44,6 +47,7 @@ type operatorCommands struct {
 	Callbacks callbacksCommand `cmd:"" group:"Records" help:"List the callbacks that were given up."`
 	Resend    resendCommand    `cmd:"" group:"Records" help:"Send a failed callback again."`
 	Alerts    alertsCommand    `cmd:"" group:"Records" help:"List the alerts that are firing, or test the channels."`
+	Whoami    whoamiCommand    `cmd:"" group:"Records" help:"Show whose token is in use, and its role."`
 	Audit     auditCommand     `cmd:"" group:"Records" help:"Show who changed what."`
 }
 
@@ -51,7 +55,7 @@ type operatorCommands struct {
 type remote struct {
 	Admin   string `placeholder:"URL" env:"ADMIT_ADMIN,ADMIT_ADMIN_LISTEN" default:"http://127.0.0.1:8081" help:"The admin listener; ${default} by default."`
 	DataDir string `placeholder:"DIR" env:"ADMIT_DATA_DIR" default:"admit-data" help:"Where to find the token if ADMIT_ADMIN_TOKEN is unset; ${default} by default."`
-	Actor   string `placeholder:"NAME" env:"ADMIT_ACTOR,USER" help:"Your name in the audit log."`
+	Actor   string `placeholder:"NAME" env:"ADMIT_ACTOR,USER" help:"The name to claim in the audit log, with the shared admin token."`
 	JSON    bool   `env:"ADMIT_JSON" help:"Print the API's JSON instead of a table."`
 }
 
@@ -67,6 +71,9 @@ func (r *remote) do(ctx context.Context, method, path string, body any) ([]byte,
 		}
 		token = strings.TrimSpace(string(stored))
 	}
+	if values := config.Secret(token).Values(); len(values) > 0 {
+		token = values[0]
+	}
 	base := r.Admin
 	if strings.HasPrefix(base, ":") {
 		base = "127.0.0.1" + base
@@ -74,7 +81,7 @@ func (r *remote) do(ctx context.Context, method, path string, body any) ([]byte,
 	if !strings.Contains(base, "://") {
 		base = "http://" + base
 	}
-	return admin.Client{URL: base, Token: token, Actor: cmp.Or(r.Actor, "shell")}.Do(ctx, method, "/v1"+path, body)
+	return admin.Client{URL: base, Token: token, Actor: r.Actor}.Do(ctx, method, "/v1"+path, body)
 }
 
 // ask makes a call and prints its reply: as JSON if that is wanted, and otherwise through show.

@@ -100,3 +100,9 @@ func (c *auditCommand) Run(ctx context.Context) error {
 		})
 	})
 }
+
+type whoamiCommand struct{ remote }
+
+func (c *whoamiCommand) Run(ctx context.Context) error {
+	return ask(ctx, &c.remote, http.MethodGet, "/me", nil, func(me admin.Operator) { printRows([]any{"name", me.Name}, []any{"role", me.Role}) })
+}

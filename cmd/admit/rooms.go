@@ -26,7 +26,7 @@ func (c *roomsCommand) Run(ctx context.Context) error {
 }
 
 func printRooms(rooms ...admin.Room) {
-	printTable(rooms, "There are no rooms.", "ROOM HOLDS STATE RATE WAITING ACTIVE WAIT STOCK OVERRIDDEN", func(r admin.Room) []any {
+	printTable(rooms, "There are no rooms.", "ROOM HOLDS STATE RATE WAITING ACTIVE WAIT STOCK OVERRIDDEN LIMITED-BY", func(r admin.Room) []any {
 		rate, active, stock := r.Settings.Rate.String(), strconv.Itoa(r.Active), ""
 		if r.Adapted != nil {
 			rate = fmt.Sprintf("%.3g%% of %s", 100*r.Adapted.Factor, rate)
@@ -37,11 +37,14 @@ func printRooms(rooms ...admin.Room) {
 		if r.Stock != nil {
 			stock = strconv.Itoa(*r.Stock)
 		}
-		return []any{r.Name, r.Kind, r.State, rate, r.Waiting, active, span(r.WaitSeconds), stock, overridden(r.Layers)}
+		return []any{r.Name, r.Kind, r.State, rate, r.Waiting, active, span(r.WaitSeconds), stock, overridden(r.Layers), r.LimitedBy}
 	})
 	for _, r := range rooms {
 		if r.Blocked+r.Unproven > 0 {
 			fmt.Printf("%s has places set aside: %d of blocked addresses, and %d with a challenge to answer\n", r.Name, r.Blocked, r.Unproven)
+		}
+		if r.Failing {
+			fmt.Printf("warning: most of the latest jobs of %s have failed\n", r.Name)
 		}
 		if r.Warning != "" {
 			fmt.Println("warning:", r.Warning)
@@ -51,6 +54,14 @@ func printRooms(rooms ...admin.Room) {
 
 func showRoom(room admin.Room) {
 	printRooms(room)
+	fmt.Printf("\n%s\n", room.Summary)
+	if a := room.Answers; a != nil {
+		fmt.Printf("Jobs: %d scheduled, %d kept to be run again. Answers: %d 2xx, %d 3xx, %d 4xx (%d of them 401 or 403), %d 5xx.\n",
+			room.Scheduled, room.Kept, a["2xx"], a["3xx"], a["4xx"], room.Denied, a["5xx"])
+	}
+	if room.Runtime {
+		fmt.Println("The room is in no file.")
+	}
 	printSettings(room.Settings, room.Layers)
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -44,6 +45,27 @@ func (c *setCommand) Run(ctx context.Context) error {
 	return c.change(ctx, http.MethodPatch, "", patch)
 }
 
+type paceCommand struct {
+	inRoom
+	Subject  string   `arg:"" help:"The subject."`
+	Settings []string `arg:"" optional:"" help:"Any of rate=10/s, burst=5 and max_active=2."`
+	Revert   bool     `help:"Give the subject's pace back to the file."`
+}
+
+func (c *paceCommand) Run(ctx context.Context) error {
+	room := subject{remote: c.remote, Name: c.Room}
+	pace, err := patchOf(c.Settings)
+	switch {
+	case err != nil:
+		return err
+	case c.Revert == (len(pace) > 0):
+		return errors.New("give either settings, such as rate=10/s, or --revert")
+	case c.Revert:
+		return (&revertCommand{room, []string{"per_subject.overrides." + c.Subject}}).Run(ctx)
+	}
+	return room.change(ctx, http.MethodPatch, "", map[string]any{"per_subject": map[string]any{"overrides": map[string]any{c.Subject: pace}}})
+}
+
 type revertCommand struct {
 	subject
 	Settings []string `arg:"" optional:"" help:"The settings to give back; all by default."`
@@ -51,6 +73,12 @@ type revertCommand struct {
 
 func (c *revertCommand) Run(ctx context.Context) error {
 	return c.change(ctx, http.MethodDelete, "/overrides?"+url.Values{"setting": c.Settings}.Encode(), nil)
+}
+
+// structured are the settings whose value may be a list or a mapping in YAML.
+var structured = []string{
+	"rules", "lanes", "adaptive", "presale", "challenge", "blocked", "per_subject",
+	"upstream", "upstream.headers", "upstream.retry_on", "upstream.fail_on",
 }
 
 // patchOf turns words such as upstream.timeout=5s into a merge patch. Values go as text, which the server reads as it reads the file.
@@ -64,7 +92,7 @@ func patchOf(settings []string) (map[string]any, error) {
 		var value any = text
 		if text == "" {
 			value = nil
-		} else if strings.ContainsAny(text[:1], "[{") && slices.Contains([]string{"rules", "lanes", "adaptive", "presale", "challenge", "blocked"}, path) {
+		} else if strings.ContainsAny(text[:1], "[{") && slices.Contains(structured, path) {
 			if err := yaml.Unmarshal([]byte(text), &value); err != nil {
 				return nil, fmt.Errorf("the value of %s is not valid YAML: %s", path, yaml.FormatError(err, false, false))
 			}

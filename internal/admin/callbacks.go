@@ -27,5 +27,5 @@ func (s *Server) resendCallback(_ http.ResponseWriter, r *http.Request) error {
 	if err := s.Callbacks.Resend(r.Context(), r.PathValue("id")); err != nil {
 		return err
 	}
-	return s.Catalog.Record(r.Context(), catalog.Event{Action: "resend", Detail: "callback " + r.PathValue("id")})
+	return s.Catalog.Record(r.Context(), catalog.Event{Action: "resend", Detail: "sent callback " + r.PathValue("id") + " again", Anonymous: true})
 }

@@ -19,7 +19,7 @@ type Client struct {
 	// URL is where the admin listener is, such as http://127.0.0.1:8081.
 	URL   string
 	Token string
-	// Actor names the caller in the audit log.
+	// Actor is the name that a bearer of the shared admin token claims in the audit log.
 	Actor string
 }
 
@@ -36,15 +36,15 @@ func newTransport() *http.Transport {
 	return t
 }
 
-// Do sends body as JSON, unless it is nil, and returns the reply's body. A refusal is a *client.Problem.
-func (c Client) Do(ctx context.Context, method, path string, body any) ([]byte, error) {
-	var sent bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&sent).Encode(body); err != nil {
+// Do sends body as JSON, unless it is nil or bytes already, and returns the reply's body. A refusal is a *client.Problem.
+func (c Client) Do(ctx context.Context, method, path string, body any) (reply []byte, err error) {
+	sent, isText := body.([]byte)
+	if body != nil && !isText {
+		if sent, err = json.Marshal(body); err != nil {
 			return nil, err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.URL, "/")+path, &sent)
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.URL, "/")+path, bytes.NewReader(sent))
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (c Client) Do(ctx context.Context, method, path string, body any) ([]byte, 
 		return nil, fmt.Errorf("cannot reach the admin listener: %w", err)
 	}
 	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
+	reply, err = io.ReadAll(response.Body)
 	if err != nil || response.StatusCode == http.StatusOK {
 		return reply, err
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"admit/internal/catalog"
 	"admit/internal/config"
 	"admit/internal/httpx"
@@ -56,7 +58,8 @@ func (s *Server) issueCodes(w http.ResponseWriter, r *http.Request) error {
 	if err := s.Catalog.NoteCodes(r.Context(), room.Name); err != nil {
 		return err
 	}
-	event := catalog.Event{Action: "issue codes", Kind: catalog.Room, Name: room.Name, Detail: fmt.Sprintf("%d for the lane %s", order.Count, lane)}
+	detail := fmt.Sprintf("issued %s for the lane %s", english.Plural(order.Count, "access code", ""), lane)
+	event := catalog.Event{Action: "issue codes", Kind: catalog.Room, Name: room.Name, Detail: detail, Anonymous: true}
 	if err := s.Catalog.Record(r.Context(), event); err != nil {
 		return err
 	}

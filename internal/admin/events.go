@@ -22,5 +22,10 @@ func (s *Server) listEvents(r *http.Request) (any, error) {
 	if name := r.URL.Query().Get("name"); name != "" {
 		events = slices.DeleteFunc(events, func(e catalog.Event) bool { return e.Name != name })
 	}
+	for i, event := range events {
+		if !event.Anonymous && !seesCallers(r.Context()) {
+			events[i].Detail = ""
+		}
+	}
 	return List[catalog.Event]{events[:min(count, len(events))], len(events)}, err
 }

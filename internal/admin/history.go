@@ -82,6 +82,7 @@ func rows(samples []metrics.Sample) [][]string {
 	rows := [][]string{{
 		"minute_utc", "waiting", "active", "rate_per_second", "joined", "refused", "admitted", "done", "failed", "cancelled", "expired",
 		"promised_wait_seconds", "actual_wait_seconds", "upstream_calls", "upstream_errors", "upstream_latency_seconds",
+		"peak_waiting", "peak_active",
 	}}
 	whole := func(n int64) string { return strconv.FormatInt(n, 10) }
 	decimal := func(n *float64) string {
@@ -95,6 +96,7 @@ func rows(samples []metrics.Sample) [][]string {
 			s.Time.Format(time.DateTime), strconv.Itoa(s.Waiting), strconv.Itoa(s.Active), decimal(&s.Rate),
 			whole(s.Joined), whole(s.Refused), whole(s.Admitted), whole(s.Done), whole(s.Failed), whole(s.Cancelled), whole(s.Expired),
 			decimal(s.PromisedSeconds), decimal(s.WaitedSeconds), whole(s.Calls), whole(s.Errors), decimal(s.LatencySeconds),
+			strconv.Itoa(s.PeakWaiting), strconv.Itoa(s.PeakActive),
 		})
 	}
 	return rows

@@ -35,8 +35,15 @@ func (s *Server) describeLimit(ctx context.Context, name string) (*Limit, error)
 		return nil, bucket.ErrUnknownLimit
 	}
 	stats, err := s.Limiter.Stats(ctx, name)
-	settings := snapshot.BaseLimits[name]
-	return &Limit{Name: name, Stats: stats, Settings: settings, RuleNames: settings.RuleNames(), Layers: layersOf(entry)}, err
+	if err != nil {
+		return nil, err
+	}
+	if !seesCallers(ctx) {
+		stats.Heaviest = []bucket.HeavyKey{}
+	}
+	limit := &Limit{Name: name, Stats: stats, RuleNames: snapshot.BaseLimits[name].RuleNames()}
+	limit.Settings, limit.Layers, err = present(ctx, entry, snapshot.BaseLimits[name], redactLimit)
+	return limit, err
 }
 
 func (s *Server) changeLimit(w http.ResponseWriter, r *http.Request) error {
@@ -56,13 +63,20 @@ func callerOf(r *http.Request) (key, value string, err error) {
 	return key, value, knownParameters(r, "key", "value")
 }
 
+// Usage is how one caller stands under each rule that counts them.
+type Usage struct {
+	List[bucket.Usage]
+	// Value is the caller as the limit's overrides spell them: a digest, if it is a credential.
+	Value string `json:"value,omitempty"`
+}
+
 func (s *Server) showUsage(r *http.Request) (any, error) {
 	key, value, err := callerOf(r)
 	if err != nil {
 		return nil, err
 	}
 	usage, err := s.Limiter.Usage(r.Context(), r.PathValue("name"), key, value)
-	return listOf(usage), err
+	return Usage{listOf(usage), config.OverrideID(key, value)}, err
 }
 
 func (s *Server) clearUsage(_ http.ResponseWriter, r *http.Request) error {
@@ -73,9 +87,9 @@ func (s *Server) clearUsage(_ http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	event := catalog.Event{Action: "clear usage", Kind: catalog.Limit, Name: r.PathValue("name"), Detail: "of the rules without a key"}
+	event := catalog.Event{Action: "clear usage", Kind: catalog.Limit, Name: r.PathValue("name"), Detail: "cleared the usage of the rules without a key"}
 	if key != "" {
-		event.Detail = fmt.Sprintf("of %s %s", key, config.NewKey(key).OperatorID(value)) // a digest, if it is a credential
+		event.Detail = fmt.Sprintf("cleared the usage of %s %s", key, config.NewKey(key).OperatorID(value)) // a digest, if it is a credential
 	}
 	return s.Catalog.Record(r.Context(), event)
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding"
 	"errors"
@@ -72,7 +73,7 @@ func knownParameters(r *http.Request, known ...string) error {
 	}
 	for name := range query {
 		if !slices.Contains(known, name) {
-			return problem(http.StatusBadRequest, name, "%.64q is not a parameter; choose from %s", name, strings.Join(known, ", "))
+			return problem(http.StatusBadRequest, name, "%.64q is not a parameter; this call takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
 		}
 	}
 	return nil

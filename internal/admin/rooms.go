@@ -1,18 +1,15 @@
 package admin
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
 	"admit/client"
 	"admit/internal/catalog"
 	"admit/internal/config"
+	"admit/internal/metrics"
 	"admit/internal/queue"
 )
 
@@ -23,6 +20,12 @@ type Room struct {
 	Kind string `json:"kind"`
 	// State is "open", "retired", or what holds the room, in the words of a ticket's reason.
 	State string `json:"state"`
+	// Failing says that most of its latest jobs have failed.
+	Failing bool `json:"failing,omitempty"`
+	// LimitedBy is one word for what holds the line back. Summary says so in a sentence, with when it will clear.
+	LimitedBy    queue.Limit `json:"limited_by"`
+	Summary      string      `json:"summary"`
+	ClearSeconds *float64    `json:"clear_seconds,omitempty"`
 	// Waiting includes those who are Away: absent visitors, and jobs between attempts.
 	Waiting int `json:"waiting"`
 	Away    int `json:"away"`
@@ -32,8 +35,12 @@ type Room struct {
 	Unproven int `json:"unproven,omitempty"`
 	// Warning says what the settings do that may not be meant.
 	Warning string `json:"warning,omitempty"`
-	// Backlogged counts the waiting jobs of subjects that the upstream has stopped.
+	// Backlogged counts the waiting jobs that their subject's pace, quota, hold or breaker keeps back.
 	Backlogged int `json:"backlogged,omitempty"`
+	// Scheduled jobs wait for their not_before, and Kept ones can be run again. Waiting leaves both out.
+	Scheduled int   `json:"scheduled"`
+	Kept      int   `json:"kept"`
+	KeptBytes int64 `json:"kept_bytes"`
 	// WaitSeconds is the estimate for the back of the line, if one can be made.
 	WaitSeconds *float64 `json:"wait_seconds,omitempty"`
 	// Stock is what is left, where Settings has what the sale began with.
@@ -41,9 +48,14 @@ type Room struct {
 	Bytes   int64  `json:"bytes,omitempty"`
 	Breaker string `json:"breaker,omitempty"`
 	Totals  Totals `json:"totals"`
+	// Answers counts the upstream's answers by class, such as "2xx", and Denied those that were 401 or 403.
+	Answers map[string]int64 `json:"answers,omitempty"`
+	Denied  int64            `json:"denied"`
 	// Settings are as the operator set them. RatePerSecond is in force, so it is lower while the room is Adapted.
 	Settings      *config.Room `json:"settings"`
 	RatePerSecond float64      `json:"rate_per_second"`
+	// Runtime says that the room is in no file.
+	Runtime bool `json:"runtime"`
 	Layers
 }
 
@@ -77,15 +89,24 @@ func (s *Server) describeRoom(ctx context.Context, name string) (*Room, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := stats.Totals
+	t, settings := stats.Totals, snapshot.BaseRooms[name]
+	bottleneck := s.bottlenecks.Find(line, &stats, settings.Rate)
 	room := &Room{
 		Name: name, Kind: "visitors", State: "open", Waiting: stats.Waiting, Away: stats.Away, Active: stats.Active, Backlogged: stats.Backlogged, Stock: stats.Stock,
-		Blocked: stats.Uncounted.Blocked, Unproven: stats.Uncounted.Unproven,
-		Totals:   Totals{t.Joined, t.Refused, t.Admitted, t.Done, t.Failed, t.Cancelled, t.Expired},
-		Settings: snapshot.BaseRooms[name], RatePerSecond: snapshot.Rooms[name].Rate.PerSecond(), Layers: layersOf(entry),
+		LimitedBy: bottleneck.Limit, Summary: bottleneck.Text, ClearSeconds: bottleneck.ClearSeconds,
+		Blocked: stats.Uncounted.Blocked, Unproven: stats.Uncounted.Unproven, Scheduled: stats.Uncounted.Scheduled, Kept: stats.Kept, KeptBytes: stats.KeptBytes,
+		Totals: Totals{t.Joined, t.Refused, t.Admitted, t.Done, t.Failed, t.Cancelled, t.Expired}, Denied: t.Denied,
+		RatePerSecond: snapshot.Rooms[name].Rate.PerSecond(), Runtime: entry.Runtime,
 	}
-	if room.Settings.HoldsJobs() {
+	if room.Settings, room.Layers, err = present(ctx, entry, settings, redactRoom); err != nil {
+		return nil, err
+	}
+	if settings.HoldsJobs() {
 		room.Kind, room.Bytes, room.Breaker = "jobs", stats.Bytes, stats.Breaker
+		room.Answers = map[string]int64{"2xx": t.Answers2xx, "3xx": t.Answers3xx, "4xx": t.Answers4xx, "5xx": t.Answers5xx}
+		if room.Failing, err = s.isFailing(ctx, name, t); err != nil {
+			return nil, err
+		}
 	}
 	if stats.Reason == "" || stats.WaitMillis > 0 {
 		room.WaitSeconds = new(stats.WaitMillis / 1000)
@@ -103,79 +124,18 @@ func (s *Server) describeRoom(ctx context.Context, name string) (*Room, error) {
 	return room, nil
 }
 
-// changeRoom overrides settings. Stock is apart: it is live state, which the shop changes too, and so is set and not overridden.
-// Resuming a job room, paused or not, also lifts its holds.
-func (s *Server) changeRoom(w http.ResponseWriter, r *http.Request) error {
-	room, err := s.Queue.Room(r.PathValue("name"))
-	if err != nil {
-		return err
+// isFailing reports whether most of the last minute's jobs failed or, if none ended in it, most of all.
+func (s *Server) isFailing(ctx context.Context, name string, totals queue.Totals) (bool, error) {
+	if totals.Failed+totals.Denied == 0 {
+		return false, nil
 	}
-	change, err := readPatch(w, r)
-	if err != nil {
-		return err
+	samples, err := s.History.Recent(ctx, metrics.Subject{Kind: catalog.Room, Name: name}, time.Minute)
+	var done, failed int64
+	for _, sample := range samples {
+		done, failed = done+sample.Done, failed+sample.Failed
 	}
-	var restocked *config.Room
-	named := patch{}
-	for key, value := range change {
-		name := strings.ToLower(strings.TrimSpace(key))
-		if named[name] = bytes.Trim(value, `"`); name == "stock" {
-			if restocked, err = room.Settings().Patched(patch{key: value}.text(), s.Catalog.Current().Limits); err != nil {
-				return err
-			}
-			delete(change, key)
-		}
+	if done+failed == 0 {
+		done, failed = totals.Done, totals.Failed
 	}
-	for _, key := range outdated(room.Settings(), named, s.Queue.Now()) {
-		change[key] = []byte("null")
-	}
-	if err := s.Catalog.Override(r.Context(), catalog.Room, room.Name, change.text()); err != nil {
-		return err
-	}
-	switch {
-	case restocked != nil:
-		return s.restock(r.Context(), room, restocked.Stock)
-	case string(named["paused"]) == "false" && room.Settings().HoldsJobs():
-		return s.lift(r.Context(), room)
-	}
-	return nil
-}
-
-// outdated returns the times of a past sale that would undo a change: the end of one that is reopened, and the presale of one that is drawn again.
-func outdated(room *config.Room, change patch, now time.Time) (keys []string) {
-	if string(change["closed"]) == "false" && change["closes_at"] == nil && !room.ClosesAt.IsZero() && !room.ClosesAt.After(now) {
-		keys = append(keys, "closes_at")
-	}
-	if change["opens_at"] != nil && change["presale"] == nil && room.Presale != nil && !room.OpensAt.After(now) {
-		keys = append(keys, "presale")
-	}
-	return keys
-}
-
-func (s *Server) lift(ctx context.Context, room *queue.Room) error {
-	if lifted, err := room.Lift(ctx); !lifted || err != nil {
-		return err
-	}
-	return s.Catalog.Record(ctx, catalog.Event{Action: "lift", Kind: catalog.Room, Name: room.Name, Detail: "the holds that the upstream had asked for"})
-}
-
-func (s *Server) restock(ctx context.Context, room *queue.Room, left *int) error {
-	before, err := room.Stats(ctx)
-	if err == nil {
-		err = room.SetStock(ctx, left)
-	}
-	if err != nil {
-		return err
-	}
-	show := func(stock *int) string {
-		if stock == nil {
-			return "none"
-		}
-		return strconv.Itoa(*stock)
-	}
-	detail := fmt.Sprintf("stock: %s → %s", show(before.Stock), show(left))
-	return s.Catalog.Record(ctx, catalog.Event{Action: "set", Kind: catalog.Room, Name: room.Name, Detail: detail})
-}
-
-func (s *Server) resetRoom(_ http.ResponseWriter, r *http.Request) error {
-	return s.Catalog.Reset(r.Context(), r.PathValue("name"))
+	return failed > done, err
 }

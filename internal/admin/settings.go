@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 
@@ -10,7 +11,7 @@ import (
 
 // Layers says how the settings in force of a room or a limit differ from the file.
 type Layers struct {
-	// Retired says that the file no longer has it. A room then drains, and is forgotten.
+	// Retired says that the file no longer has it, or that an operator has retired it. A room then drains, and is forgotten.
 	Retired    bool                        `json:"retired,omitempty"`
 	Overridden map[string]catalog.Override `json:"overridden,omitempty"`
 	Adapted    *Adapted                    `json:"adapted,omitempty"`
@@ -22,12 +23,24 @@ type Adapted struct {
 	Reason string  `json:"reason"`
 }
 
-func layersOf(entry catalog.Entry) Layers {
-	layers := Layers{Retired: entry.Retired, Overridden: entry.Overrides()}
+// present returns settings and their layers as the caller may see them, which is after redact.
+func present[T any](ctx context.Context, entry catalog.Entry, settings *T, redact func(context.Context, T) T) (*T, Layers, error) {
+	shown := redact(ctx, *settings)
+	layers := Layers{Retired: entry.Retired}
 	if entry.Factor != 0 {
 		layers.Adapted = &Adapted{entry.Factor, entry.Reason}
 	}
-	return layers
+	if entry.Override == nil {
+		return &shown, layers, nil
+	}
+	var file T
+	if err := json.Unmarshal(entry.File, &file); err != nil {
+		return nil, layers, err
+	}
+	entry.File, _ = json.Marshal(redact(ctx, file)) // settings are stored as JSON
+	entry.Merged, _ = json.Marshal(shown)
+	layers.Overridden = entry.Overrides()
+	return &shown, layers, nil
 }
 
 // patch is a JSON merge patch, by setting.

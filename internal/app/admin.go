@@ -18,10 +18,10 @@ func (f *frontEnd) serveAdmin() error {
 	return f.listen("admin", f.flags.AdminListen, newServer(f.withHealth(server.Handler())), budget.Current().Admin)
 }
 
-// workerAdmin is what a worker's admin listener serves besides health. Without an admin token, that is nothing.
+// workerAdmin is what a worker's admin listener serves besides health. Without an admin token or operators, that is nothing.
 func (p *process) workerAdmin() http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", p.metrics())
 	routes.Handle("/", httpx.NotFound)
-	return admin.Guard(p.secrets.AdminToken, routes)
+	return admin.Guard(p.secrets.AdminToken, p.file.Load, routes)
 }

@@ -1,5 +1,5 @@
 // Package catalog holds the settings that all processes share: rooms and limits
-// as the file has them, the operator's overrides, and the adaptive factors.
+// as the file has them, rooms made at run time, the operator's overrides, and the adaptive factors.
 //
 // Redis has them in one hash with a revision. Each process follows it and reads
 // from a snapshot in memory, so no request waits for its settings. A writer
@@ -19,6 +19,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"admit/internal/config"
 	"admit/internal/store"
 )
 
@@ -53,8 +54,9 @@ type Catalog struct {
 	current atomic.Pointer[Snapshot]
 	turn    chan struct{} // a lock that a caller can stop waiting for; it guards all below, and writes to current
 
-	listeners []func(*Snapshot)
-	node      string // this process's name among the front ends; empty until it publishes
+	listeners  []func(*Snapshot)
+	node       string             // this process's name among the front ends; empty until it publishes
+	prometheus *config.Prometheus // of the file that it has published
 }
 
 // Open reads the catalog. Its snapshot is empty if nothing has been published yet.
@@ -143,7 +145,7 @@ func (c *Catalog) read(ctx context.Context) error {
 			}
 			return err
 		}
-		restored := Event{Action: "restore", Detail: "Redis had lost settings; a running process put them back"}
+		restored := Event{Action: "restore", Detail: "Redis had lost settings; a running process put them back", Anonymous: true}
 		if err := c.commit(ctx, revision, fields, known.fields, AuditLog, restored); !errors.Is(err, errOvertaken) {
 			return err
 		}

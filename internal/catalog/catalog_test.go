@@ -292,13 +292,13 @@ func TestTheAuditLogSaysWhoDidWhatAndIsBounded(t *testing.T) {
 	for range 1010 {
 		must(t, c.Record(t.Context(), catalog.Event{Action: "stock", Detail: strings.Repeat("x", 3000)}))
 	}
-	must(t, c.Override(catalog.WithActor(t.Context(), "night shift"), catalog.Room, "sale", []byte(`{"rate": "1/s", "paused": true}`)))
+	must(t, c.Override(catalog.WithActor(t.Context(), catalog.Actor{Name: "night shift"}), catalog.Room, "sale", []byte(`{"rate": "1/s", "paused": true}`)))
 	events, err := c.Events(t.Context(), catalog.AuditLog)
 	must(t, err)
 	if len(events) != 1000 || len(events[1].Detail) != 2000 {
 		t.Errorf("%d events, with details of %d bytes", len(events), len(events[1].Detail))
 	}
-	if got := events[0]; got.Actor != "night shift" || got.Detail != "paused: none → true, rate: 20/s → 1/s" || got.Time.IsZero() {
+	if got := events[0]; got.Actor != "night shift" || got.Detail != "paused the room, changed rate from 20/s to 1/s" || got.Time.IsZero() {
 		t.Errorf("the newest is %+v", got)
 	}
 }

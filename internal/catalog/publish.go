@@ -16,11 +16,13 @@ import (
 
 // Publish makes cfg's rooms, limits and callbacks the file's layer for all processes, and this process a front end.
 // Overrides stay, but for any that the new file makes invalid; the audit log names those.
+// Runtime rooms stay too, but for any whose name the file takes.
 func (c *Catalog) Publish(ctx context.Context, cfg *config.Config) error {
 	if err := c.change(ctx, AuditLog, func(d *draft) error { return d.publish(cfg) }); err != nil {
 		return err
 	}
 	return c.exclusively(ctx, func(ctx context.Context) error {
+		c.prometheus = cfg.Prometheus
 		if c.node == "" {
 			c.node = rand.Text()
 		}
@@ -35,59 +37,83 @@ func (d *draft) publish(cfg *config.Config) error {
 		d.others[secretField] = secret
 	}
 	d.others[callbacksField] = cfg.Callbacks
+	// An override may refer to a runtime room, and such a room to a limit that the file has dropped.
+	around, limits := &config.Config{Rooms: map[string]*config.Room{}, Limits: cfg.Limits, Prometheus: cfg.Prometheus}, map[string]*config.Limit{}
+	for name, room := range d.from.BaseRooms {
+		if entry, _ := d.from.Entry(Room, name); entry.Runtime && !entry.Retired {
+			around.Rooms[name] = room
+		}
+	}
+	maps.Copy(around.Rooms, cfg.Rooms)
+	maps.Copy(limits, d.from.BaseLimits)
 	for name, limit := range cfg.Limits {
-		if err := d.refile(Limit, name, limit, nil); err != nil {
+		err := d.adopt(Limit, name, limit, around)
+		if err == nil {
+			limits[name], err = decode[config.Limit](d.entries[Limit.field(name)].base())
+		}
+		if err != nil {
 			return err
 		}
 	}
-	for name, room := range cfg.Rooms {
-		if err := d.refile(Room, name, room, cfg.Limits); err != nil {
+	for name, room := range around.Rooms {
+		var err error
+		if cfg.Rooms[name] != nil {
+			err = d.adopt(Room, name, room, around)
+		} else {
+			err = d.pauseIfBroken(name, limits)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	for field, entry := range d.from.entries {
-		if _, inFile := d.entries[field]; !inFile && entry.File != nil {
+		if _, stays := d.entries[field]; !stays && entry.inFile() {
 			entry.Retired = true
 			d.entries[field] = entry
 		}
 	}
 	d.dropUnusedLimits()
-	d.events = append(d.events, Event{Action: "publish", Detail: d.summary(cfg)})
+	d.events = append(d.events, d.summary(cfg))
 	return nil
 }
 
-// refile gives an entry new settings from the file, and lays its override over them again.
-func (d *draft) refile(kind Kind, name string, settings any, limits map[string]*config.Limit) (err error) {
+// adopt makes an entry the file's, with the settings that it has there.
+func (d *draft) adopt(kind Kind, name string, settings any, around *config.Config) error {
 	old, _ := d.from.Entry(kind, name)
-	entry := old
-	entry.Retired = false
+	entry, err := d.refile(kind, name, old, settings, around)
+	entry.Runtime, entry.Retired = false, false
+	entry.keepFactorIfAdaptive(old)
+	d.entries[kind.field(name)] = entry
+	return err
+}
+
+// refile returns an entry with new settings as its File, and its override laid over them again.
+func (d *draft) refile(kind Kind, name string, entry Entry, settings any, around *config.Config) (_ Entry, err error) {
 	if entry.File, err = json.Marshal(settings); err != nil {
-		return fmt.Errorf("write %s to the catalog: %w", kind.field(name), err)
+		return entry, fmt.Errorf("write %s to the catalog: %w", kind.field(name), err)
 	}
 	for entry.Override != nil {
-		entry.Merged, err = merge(kind, entry.File, entry.Override, limits)
+		entry.Merged, err = entry.overlaid(kind, entry.Override, around)
 		mistakes, invalid := errors.AsType[config.Mistakes](err)
 		if !invalid {
 			break
 		}
 		// Give up as little as will do: a pause must outlive a clash over some other setting.
-		culprit := entry.culprit(kind, limits)
+		culprit := entry.culprit(kind, around)
 		entry.Override, entry.Merged, err = without(entry.Override, culprit...), nil, nil
 		d.events = append(d.events, Event{
 			Action: "revert", Kind: kind, Name: name,
 			Detail: fmt.Sprintf("the override of %s does not fit the new file: %v", strings.Join(culprit, ", "), mistakes),
 		})
 	}
-	entry.keepFactorIfAdaptive(old)
-	d.entries[kind.field(name)] = entry
-	return err
+	return entry, err
 }
 
 // culprit names the settings to take out of an override that does not fit the
 // file: one whose removal mends it, or else all that do not fit on their own.
-func (e *Entry) culprit(kind Kind, limits map[string]*config.Limit) []string {
+func (e *Entry) culprit(kind Kind, around *config.Config) []string {
 	fits := func(patch json.RawMessage) bool {
-		_, err := merge(kind, e.File, patch, limits)
+		_, err := e.overlaid(kind, patch, around)
 		return patch == nil || err == nil
 	}
 	keys := slices.Sorted(maps.Keys(members(e.Override)))
@@ -112,21 +138,21 @@ func (c *Catalog) Drop(ctx context.Context, room string) error {
 		if d.from.Retired[room] {
 			// Should the name return, passes from before its last reset must stay void.
 			d.entries[Room.field(room)] = Entry{Epoch: d.from.Epochs[room]}
-			d.events = []Event{{Action: "drop", Kind: Room, Name: room, Detail: "it is out of the file, and empty"}}
+			d.events = []Event{{Action: "drop", Kind: Room, Name: room, Detail: "forgot the room, which was retired and empty", Anonymous: true}}
 			d.dropUnusedLimits()
 		}
 		return nil
 	})
 }
 
-// dropUnusedLimits forgets the limits that are out of the file, but for those that a draining room still needs.
+// dropUnusedLimits forgets the limits that are out of the file, but for those that a draining or a runtime room still needs.
 func (d *draft) dropUnusedLimits() {
 	entries := map[string]Entry{}
 	maps.Copy(entries, d.from.entries)
 	maps.Copy(entries, d.entries)
 	needed := map[string]bool{}
 	for name, room := range d.from.BaseRooms {
-		if entries[Room.field(name)].Retired {
+		if entry := entries[Room.field(name)]; entry.Retired || entry.Runtime {
 			needed[room.Guard], needed[room.Spend] = true, true
 		}
 	}
@@ -137,23 +163,27 @@ func (d *draft) dropUnusedLimits() {
 	}
 }
 
-// summary says what a published file changes.
-func (d *draft) summary(cfg *config.Config) string {
+// summary is the event that says what a published file changes.
+func (d *draft) summary(cfg *config.Config) Event {
+	event := Event{Action: "publish", Anonymous: true}
 	var changes []string
 	for _, field := range slices.Sorted(maps.Keys(d.entries)) {
 		old, entry, name := d.from.entries[field], d.entries[field], strings.Replace(field, ":", " ", 1)
-		was, is := old.File != nil && !old.Retired, entry.File != nil && !entry.Retired
-		switch {
+		switch was, is := old.inFile(), entry.inFile(); {
+		case is && old.Runtime:
+			changes = append(changes, "took over "+name+", which was in no file")
 		case is && !was:
 			changes = append(changes, "added "+name)
 		case was && !is:
 			changes = append(changes, "removed "+name)
 		case is && !bytes.Equal(old.File, entry.File):
-			changes = append(changes, fmt.Sprintf("changed %s (%s)", name, describe(old.File, entry.File)))
+			text, anonymous := describe(old.File, entry.File)
+			changes, event.Anonymous = append(changes, "in "+name+", "+text), event.Anonymous && anonymous
 		}
 	}
 	if !slices.Equal(d.from.Callbacks.Allow, cfg.Callbacks.Allow) {
 		changes = append(changes, fmt.Sprintf("callbacks may reach %v", cfg.Callbacks.Allow))
 	}
-	return strings.Join(changes, "; ")
+	event.Detail = strings.Join(changes, "; ")
+	return event
 }

@@ -31,7 +31,7 @@ type Snapshot struct {
 	// BaseRooms and BaseLimits are as the operator set them: the same, without the adaptive factor.
 	BaseRooms  map[string]*config.Room
 	BaseLimits map[string]*config.Limit
-	// Retired marks the Rooms that were taken out of the file. They refuse joins, and drain.
+	// Retired marks the Rooms that were taken out of the file, or retired by an operator. They refuse joins, and drain.
 	Retired map[string]bool
 	// Epochs holds each room's generation, which starts at zero and which a reset raises.
 	Epochs map[string]int64
@@ -50,7 +50,7 @@ type Snapshot struct {
 
 // Entry is what Redis holds for one room or limit: its settings, layer by layer.
 type Entry struct {
-	// File is the settings in the file. It is empty for a dropped room, of which only the Epoch is kept.
+	// File is the settings in the file, or those that a Runtime room was given. It is empty for a dropped room, of which only the Epoch is kept.
 	File json.RawMessage `json:"file,omitempty"`
 	// Override is the merge patch that the operator has laid over File, and Merged the result.
 	Override json.RawMessage `json:"override,omitempty"`
@@ -58,12 +58,16 @@ type Entry struct {
 	// Factor scales the rate, for the Reason given. Zero means that it is not scaled.
 	Factor float64 `json:"factor,omitempty"`
 	Reason string  `json:"reason,omitempty"`
-	// Retired says that the file no longer has it.
+	// Runtime says that the room was made through the admin API, and is in no file.
+	Runtime bool `json:"runtime,omitempty"`
+	// Retired says that the file no longer has it, or that an operator has retired a Runtime room.
 	Retired bool  `json:"retired,omitempty"`
 	Epoch   int64 `json:"epoch,omitempty"`
 	// Codes says that access codes have been issued for the room.
 	Codes bool `json:"codes,omitempty"`
 }
+
+func (e Entry) inFile() bool { return e.File != nil && !e.Runtime && !e.Retired }
 
 // base returns the settings without the adaptive factor.
 func (e Entry) base() json.RawMessage {

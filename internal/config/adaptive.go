@@ -55,32 +55,55 @@ func (a *Adaptive) check(c checker, room *Room) {
 	}
 }
 
-// checkAdaptive holds the adaptive sections against the rest of the file. A live change is spared
-// this, so that nothing stops an operator who sets a rate below the minimum in a hurry.
+// checkAdaptive holds the adaptive sections against the rest of the file.
 func (cfg *Config) checkAdaptive(c checker, server *Prometheus) {
 	if at := c.at("prometheus").at("url"); server != nil && at.require("write it like http://127.0.0.1:9090") {
 		at.webURL(server.URL.Reveal())
 	}
-	check := func(c checker, a *Adaptive, set Rate) {
-		if a == nil {
-			return
-		}
-		if set.Count > 0 && a.Min.Count > 0 && a.Min.PerSecond() > set.PerSecond() {
-			c.at("min").fail("is above the rate of %v; lower it", set)
-		}
-		if a.Query != "" && server == nil {
-			c.at("query").say("has no server to ask; add prometheus.url at the top of the file")
-		}
-		refers(c.at("room"), a.Room, "room", cfg.Rooms)
-	}
 	for name, room := range cfg.Rooms {
-		check(c.at("rooms").at(name).at("adaptive"), room.Adaptive, room.Rate)
+		room.checkAdaptive(c.at("rooms").at(name).at("adaptive"), cfg)
 	}
 	for name, limit := range cfg.Limits {
-		at := c.at("limits").at(name).at("adaptive")
-		if limit.Adaptive != nil && len(limit.Rules) > 0 && !slices.ContainsFunc(limit.Rules, func(r Rule) bool { return !r.IsQuota() }) {
-			at.say("has no rate to move, since quotas stay as they are; add a rule with a rate")
-		}
-		check(at, limit.Adaptive, limit.LeadRate())
+		limit.checkAdaptive(c.at("limits").at(name).at("adaptive"), cfg)
 	}
+}
+
+// Adaptable is a room or a limit.
+type Adaptable interface{ checkAdaptive(checker, *Config) }
+
+// CheckAdaptive holds an adaptive section that came through the admin API against its rate, and against
+// the rooms and the Prometheus around it, as the file's are. The error is Mistakes.
+func CheckAdaptive(settings Adaptable, around *Config) error {
+	root, _, err := readPatch(settings, []byte("{}"))
+	if err != nil || root.member("adaptive") == nil {
+		return err
+	}
+	type section struct {
+		Adaptive Adaptive `json:"adaptive"`
+	}
+	root.children = []*node{root.member("adaptive")}
+	_, err = build("", root, func(_ *section, c checker) { settings.checkAdaptive(c.at("adaptive"), around) })
+	return err
+}
+
+func (r *Room) checkAdaptive(c checker, cfg *Config) { r.Adaptive.checkAgainst(c, r.Rate, cfg) }
+
+func (l *Limit) checkAdaptive(c checker, cfg *Config) {
+	if l.Adaptive != nil && len(l.Rules) > 0 && !slices.ContainsFunc(l.Rules, func(r Rule) bool { return !r.IsQuota() }) {
+		c.say("has no rate to move, since quotas stay as they are; add a rule with a rate")
+	}
+	l.Adaptive.checkAgainst(c, l.LeadRate(), cfg)
+}
+
+func (a *Adaptive) checkAgainst(c checker, set Rate, cfg *Config) {
+	if a == nil {
+		return
+	}
+	if set.Count > 0 && a.Min.Count > 0 && a.Min.PerSecond() > set.PerSecond() {
+		c.at("min").fail("is above the rate of %v; lower it", set)
+	}
+	if a.Query != "" && cfg.Prometheus == nil {
+		c.at("query").say("has no server to ask; add prometheus.url at the top of the file")
+	}
+	refers(c.at("room"), a.Room, "room", cfg.Rooms)
 }

@@ -12,17 +12,17 @@ import (
 // A null puts a setting back to its default. The error is Mistakes.
 func (r *Room) Patched(patch []byte, limits map[string]*Limit) (*Room, error) {
 	base, change, err := readPatch(r, patch)
+	if err == nil {
+		err = refuseSecretVariables(change)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return build("", overlay(base, change), func(next *Room, c checker) {
-		if next.HoldsJobs() != r.HoldsJobs() {
-			c.at("upstream").say("decides whether the room holds jobs or visitors; add or remove it in the file")
-			return
-		}
-		next.check(c, limits)
-		next.Challenge.checkLive(c.at("challenge"), r.Challenge)
-	})
+	var inherited map[string]string
+	if r.HoldsJobs() {
+		inherited = r.Upstream.Headers
+	}
+	return build("", overlay(base, change), func(next *Room, c checker) { next.checkLive(c, r, inherited, limits) })
 }
 
 // Patched is Room.Patched for a limit. A list of rules replaces them all, and
@@ -46,7 +46,7 @@ func (l *Limit) Patched(patch []byte) (*Limit, error) {
 	if overrides := change.member("overrides"); overrides != nil {
 		for _, key := range overrides.children {
 			for _, caller := range key.children {
-				caller.key = overrideID(key.key, caller.key)
+				caller.key = OverrideID(key.key, caller.key)
 			}
 		}
 	}
@@ -59,7 +59,7 @@ func (l *Limit) settle(c checker) {
 	for key, callers := range l.Overrides {
 		l.Overrides[key] = make(map[string]Override, len(callers))
 		for value, override := range callers {
-			l.Overrides[key][overrideID(key, value)] = override
+			l.Overrides[key][OverrideID(key, value)] = override
 		}
 		if len(callers) == 0 {
 			delete(l.Overrides, key)
@@ -67,9 +67,9 @@ func (l *Limit) settle(c checker) {
 	}
 }
 
-// overrideID gives a caller one spelling, so that a change finds an earlier one. It keeps a credential
+// OverrideID gives a caller one spelling, so that a change finds an earlier one. It keeps a credential
 // out of Redis, replies and the audit log: its digest stands for it.
-func overrideID(name, value string) string {
+func OverrideID(name, value string) string {
 	key := NewKey(name)
 	prefix, isRange := key.Range(value)
 	switch {
