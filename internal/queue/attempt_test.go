@@ -121,7 +121,7 @@ func TestTheEstimateWaitsForTheQuota(t *testing.T) {
 }
 
 func TestRequestsHaveAByteBudgetAndGoWithTheirTickets(t *testing.T) {
-	b := newBench(t, "rate: 1/h, max_bytes: 2MiB, expire_after: 1m, max_wait: 30d, paused: true"+upstream)
+	b := newBench(t, "rate: 1/h, max_bytes: 2MiB, expire_after: 1m, max_wait: 30d, paused: true, keep_failed: off"+upstream)
 	big := Join{Job: &Job{Body: make([]byte, 900<<10)}}
 	jobs := b.crowd(2, big)
 	b.refused(big, MaxBytes)

@@ -88,13 +88,16 @@ func (b *Bottlenecks) Find(r *Room, stats *Stats, set config.Rate) Bottleneck {
 	found, outlook := Bottleneck{Limit: limit}, fmt.Sprintf("it is too soon to tell when the line of %s will clear", comma(present))
 	latest := r.latest.Load()
 	switch {
-	case waitsForSubjects(stats):
-		outlook = comma(present) + " waiting, and each subject's line clears in its own time"
 	case latest == nil:
+	case len(latest.Depths) > 0 && stats.waitIsKnown:
+		found.ClearSeconds = new(math.Round(stats.WaitMillis) / 1000)
+		outlook = fmt.Sprintf("%s waiting, and the longest line of a subject will clear in about %s", comma(present), Roughly(millis(stats.WaitMillis).duration()))
+	case waitsForSubjects(stats) || len(latest.Depths) > 0:
+		outlook = comma(present) + " waiting, and each subject's line clears in its own time"
 	case latest.Stock != nil && latest.Stock.runsOut(float64(present+stats.Active)):
 		outlook = fmt.Sprintf("the stock of %s will probably run out before the line of %s clears", comma(int(latest.Stock.Left)), comma(present))
 	default:
-		if _, known := latest.room.Wait(latest.last()); known {
+		if stats.waitIsKnown {
 			found.ClearSeconds = new(math.Round(stats.WaitMillis) / 1000)
 			outlook = fmt.Sprintf("the line of %s will clear in about %s", comma(present-stats.Backlogged), Roughly(millis(stats.WaitMillis).duration()))
 		}
@@ -106,10 +109,12 @@ func (b *Bottlenecks) Find(r *Room, stats *Stats, set config.Rate) Bottleneck {
 	return found
 }
 
-// waitsForSubjects allows for the few jobs that are always passing through the room's line.
+// waitsForSubjects reports whether the room could take more than its subjects may give it.
 func waitsForSubjects(stats *Stats) bool {
-	inLine := stats.Waiting - stats.Away - stats.Backlogged
-	return stats.Backlogged > 0 && (inLine <= 0 || inLine < stats.Backlogged && stats.WaitMillis < 1000)
+	if stats.paced {
+		return stats.subjectsBind
+	}
+	return stats.Backlogged > 0 && stats.Waiting-stats.Away <= stats.Backlogged
 }
 
 // pace says what sets the speed of a line that is moving, or will move by itself.

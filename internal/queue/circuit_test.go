@@ -177,8 +177,7 @@ func TestABacklogEmptiesHoweverItsJobsEnd(t *testing.T) {
 	b.end(jobs[0])
 	b.run(541 * time.Second)
 	b.expect(jobs[2], client.Expired, client.ReasonTooLong)
-	b.run(2 * time.Hour)
-	if keys := b.keys("admit:{room.r}:*"); len(keys) != 2 {
+	if keys := b.leftovers("admit:{room.r}:*"); len(keys) > 0 {
 		t.Errorf("an idle room keeps %v", keys)
 	}
 }

@@ -85,6 +85,7 @@ func TestSettingPlacesAsideLosesNoneAndLeavesNothing(t *testing.T) {
 		})
 		b.set(base + ", closed: true")
 		b.run(2 * time.Minute)
+		b.leftovers("")
 		left := fmt.Sprint(b.keys("*:tickets"), b.keys("*:line"), b.keys("*:pool"), b.keys("*:timers"), b.keys("*:addresses"), b.keys("*:entrants"))
 		if left != "[] [] [] [] [] []" {
 			t.Fatalf("a closed room keeps %s", left)

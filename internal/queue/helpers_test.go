@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -67,9 +69,11 @@ func (b *bench) now() time.Time { return b.start.Add(time.Duration(b.elapsed.Loa
 
 func (b *bench) advance(d time.Duration) { b.elapsed.Add(int64(d)) }
 
+// set takes the room's settings and, after a line break, any more of the file.
 func (b *bench) set(settings string) {
 	b.t.Helper()
-	cfg, err := config.Parse("test.yaml", []byte("rooms:\n  r: {"+settings+"}"))
+	room, limits, _ := strings.Cut(settings, "\n")
+	cfg, err := config.Parse("test.yaml", []byte("rooms:\n  r: {"+room+"}\n"+limits))
 	b.check(err)
 	b.check(b.catalog.Publish(ctx, cfg))
 }
@@ -202,6 +206,16 @@ func (b *bench) keys(pattern string) []string {
 	keys, err := b.store.Client.Keys(ctx, pattern).Result()
 	b.check(err)
 	return keys
+}
+
+// leftovers lets all that is kept lapse, and returns the room's keys that should then be gone.
+func (b *bench) leftovers(pattern string) []string {
+	b.t.Helper()
+	b.advance(8 * 24 * time.Hour)
+	b.run(2 * time.Minute) // after a silence, final tickets stay for those who could not read them
+	return slices.DeleteFunc(b.keys(pattern), func(key string) bool {
+		return key == b.key("settings") || key == b.key("state") || key == b.key("histograms")
+	})
 }
 
 func (b *bench) storedRequests() int { return len(b.keys("asynq:*:t:*")) }

@@ -41,6 +41,9 @@ type Stats struct {
 	// Worker says whether anything is draining the room.
 	Worker bool   `msgpack:"worker"`
 	Totals Totals `msgpack:"totals"`
+
+	// paced says that subjects have work waiting under per_subject, and subjectsBind that together they leave the room idle.
+	waitIsKnown, paced, subjectsBind bool
 }
 
 // AddressCount is how many live tickets an address holds, those that are set aside included.
@@ -118,11 +121,12 @@ func (stats *Stats) attach(s *summary) {
 	place := s.last()
 	place.Held = stats.HeldMillis
 	if s.room.PerSubject != nil {
-		place.Own = s.room.PerSubject.Deepest()
-	} else {
-		place.Position += stats.Backlogged
+		place.Own, stats.paced, stats.subjectsBind = s.room.PerSubject.Deepest(), len(s.Depths) > 0, s.room.SubjectsBind()
+	} else if s.Line == 0 {
+		place.Position = stats.Backlogged
 	}
-	wait, _ := s.room.Wait(place)
+	wait, known := s.room.Wait(place)
+	stats.waitIsKnown = known
 	if stats.WaitMillis = wait.Likely; wait.Quota {
 		stats.Reason = client.ReasonQuota
 	}

@@ -212,8 +212,7 @@ func TestAnIdleRoomKeepsOnlyItsSettingsAndCounts(t *testing.T) {
 				b.join(Join{Subject: string(rune('a' + i))})
 			}
 			b.run(time.Minute)
-			got := slices.Sorted(slices.Values(b.keys("*{room.r}*")))
-			if !slices.Equal(got, []string{b.key("settings"), b.key("state")}) || b.stats().Bytes != 0 {
+			if got := b.leftovers("*{room.r}*"); len(got) > 0 || b.stats().Bytes != 0 {
 				t.Fatalf("left behind: %q, %+v", got, b.stats())
 			}
 		})

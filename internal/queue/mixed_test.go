@@ -25,7 +25,8 @@ var anyOutcome = rapid.SampledFrom([]Outcome{
 	{}, declined(time.Second), declined(time.Hour), unreachable,
 	{Error: "502", Retry: true, Outage: true, Unknown: true, Pause: time.Second},
 	{Error: "stopped", Abandoned: true, Retry: true, Pause: time.Second},
-	{Pause: time.Second}, {HoldFor: time.Second, Hold: client.ReasonQuota},
+	{Pause: time.Second}, {HoldFor: time.Second, Hold: client.ReasonQuota}, {HoldFor: time.Second, Hold: client.ReasonQuota, Own: true},
+	{Error: "401", Rejected: true},
 })
 
 func (m *mixed) started(a *Attempt, err error) (waits bool) {
@@ -68,6 +69,11 @@ func (m *mixed) finishAll(outcome func() Outcome) {
 	m.running = nil
 }
 
+func (m *mixed) isIdle() bool {
+	stats := m.stats()
+	return stats.Waiting+stats.Active+stats.Uncounted.Scheduled == 0
+}
+
 func TestEveryJobEndsWhateverItsUpstreamDoes(t *testing.T) {
 	t.Parallel()
 	st, subjects := storetest.New(t), rapid.SampledFrom([]string{"a", "a", "b", "c", ""})
@@ -76,7 +82,9 @@ func TestEveryJobEndsWhateverItsUpstreamDoes(t *testing.T) {
 			t.Fatal(err)
 		}
 		settings := fmt.Sprintf("rate: 10/s, keep: 1m, expire_after: 2h, max_active: %d%s", rapid.IntRange(1, 4).Draw(t, "max_active"), upstream)
-		fair := rapid.SampledFrom([]string{", fair: subject", ", fair: subject", ""})
+		fair := rapid.SampledFrom([]string{
+			", fair: subject", "", ", per_subject: {rate: 2/s, max_active: 1}", ", per_subject: {rate: 5/s, burst: 3}, lanes: {vip: 2}",
+		})
 		m := &mixed{bench: benchOn(t, st, settings+fair.Draw(t, "fair"))}
 		step := func(t *rapid.T) {
 			m.advance(min(m.work(), 2*time.Second))
@@ -85,6 +93,14 @@ func TestEveryJobEndsWhateverItsUpstreamDoes(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"store": func(t *rapid.T) {
 				m.stored = append(m.stored, m.crowd(3, Join{Subject: subjects.Draw(t, "subject")})...)
+			},
+			"schedule": func(t *rapid.T) {
+				at := m.now().Add(time.Duration(rapid.IntRange(0, 5).Draw(t, "seconds")) * time.Second)
+				m.stored = append(m.stored, m.join(Join{Subject: subjects.Draw(t, "subject"), NotBefore: at, Deadline: at.Add(3 * time.Second)}))
+			},
+			"replay": func(*rapid.T) {
+				_, err := m.ReplayAll(ctx, Filter{}, true, false)
+				m.check(err)
 			},
 			"hold": func(t *rapid.T) {
 				if p, a, err := m.proxy(Join{Subject: subjects.Draw(t, "subject")}, time.Minute); m.started(a, err) {
@@ -107,7 +123,7 @@ func TestEveryJobEndsWhateverItsUpstreamDoes(t *testing.T) {
 		})
 		_, err := m.Lift(ctx)
 		m.check(err)
-		for end := m.now().Add(90 * time.Minute); m.stats().Waiting+m.stats().Active > 0; {
+		for end := m.now().Add(90 * time.Minute); !m.isIdle(); {
 			sleep := m.work()
 			if m.finishAll(func() Outcome { return Outcome{} }); m.now().After(end) {
 				t.Fatalf("jobs are stuck: %+v", m.stats())
@@ -118,8 +134,7 @@ func TestEveryJobEndsWhateverItsUpstreamDoes(t *testing.T) {
 			m.advance(time.Hour)
 			m.work()
 		}
-		m.run(time.Minute) // after a silence, results are kept for those who could not read them
-		if keys := m.keys("admit:{room.r}:*"); len(keys) != 2 || m.stats().Bytes != 0 {
+		if keys := m.leftovers("admit:{room.r}:*"); len(keys) > 0 || m.stats().Bytes != 0 {
 			t.Fatalf("the room keeps %v, and is %+v", keys, m.stats())
 		}
 	})

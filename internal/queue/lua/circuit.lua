@@ -58,10 +58,11 @@ function circuit.is_probe(c, t)
   return c.breaker ~= nil and c.breaker.probe == t.code
 end
 
---- Whether a job that was given its turn earlier may still start.
+--- Whether a job that was given its turn earlier may still start. One that is paid for has its part of the quota.
 ---@type fun(c: Circuit, t: Ticket): boolean
 function circuit.lets_start(c, t)
-  return circuit.held(c) == 0 and (not c.breaker or circuit.is_probe(c, t))
+  local held, reason = circuit.held(c)
+  return (held == 0 or reason == "quota" and t.paid ~= nil) and (not c.breaker or circuit.is_probe(c, t))
 end
 
 --- Notes that a job has its turn; it is the probe if the breaker is not closed.

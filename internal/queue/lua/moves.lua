@@ -166,7 +166,7 @@ end
 -- Puts a ticket that has its score into the line, unless it belongs in a backlog or the pool, or is set aside.
 ---@type fun(t: Ticket)
 local function seat(t)
-  if t.job and settings.per_subject then
+  if t.job and subjects.uses_backlog(t) then
     return put_aside(t, subjects.enter_backlog)
   elseif not t.pooled and not t.uncounted then
     return line.put(t)
@@ -410,8 +410,7 @@ end
 --- Returns a ticket that is away, or has a slot, to its old place.
 ---@type fun(t: Ticket)
 function moves.come_back(t)
-  local own = subjects.of(t)
-  if t.job and settings.per_subject or own and (own.work > 0 or circuit.held(own) > 0) then
+  if subjects.uses_backlog(t) then
     return return_to_backlog(t)
   end
   return_to_line(t)

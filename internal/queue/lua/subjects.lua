@@ -61,6 +61,13 @@ function subjects.is_ordered(subject)
   return subject_pace.limits(subject).max_active == 1
 end
 
+--- Whether a job's way to the line is through its subject's backlog.
+---@type fun(t: Ticket): boolean
+function subjects.uses_backlog(t)
+  local c = subjects.of(t)
+  return t.job and settings.per_subject or c and (c.work > 0 or circuit.held(c) > 0)
+end
+
 --- Whether nothing of its subject's keeps a job from a turn.
 ---@type fun(t: Ticket): boolean
 function subjects.allows(t)
