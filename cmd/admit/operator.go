@@ -20,20 +20,25 @@ type operatorCommands struct {
 	Init   initCommand   `cmd:"" help:"Write a commented starter config."`
 	Schema schemaCommand `cmd:"" help:"Print the config's JSON Schema, for editors."`
 
-	Rooms    roomsCommand    `cmd:"" group:"Rooms" help:"List the rooms, or show one."`
-	Set      setCommand      `cmd:"" group:"Rooms" help:"Override settings of a room or a limit, or set the stock."`
-	Revert   revertCommand   `cmd:"" group:"Rooms" help:"Give overridden settings back to the file."`
-	Pause    switchCommand   `cmd:"" group:"Rooms" help:"Stop a room's turns. People can still join."`
-	Resume   switchCommand   `cmd:"" group:"Rooms" help:"End a pause, and any hold that the upstream has asked for."`
-	Close    switchCommand   `cmd:"" group:"Rooms" help:"Refuse joins. Waiting visitors lose their places; waiting jobs still run."`
-	Reopen   switchCommand   `cmd:"" group:"Rooms" help:"Take joins again, also after closes_at."`
-	Reset    resetCommand    `cmd:"" group:"Rooms" help:"Delete a room's tickets and void its passes."`
-	Create   createCommand   `cmd:"" group:"Rooms" help:"Make a room that is in no file, or replace its settings."`
-	Retire   retireCommand   `cmd:"" group:"Rooms" help:"Have such a room refuse joins, drain and be forgotten."`
-	Pace     paceCommand     `cmd:"" group:"Rooms" help:"Give one subject a pace of its own."`
-	Ticket   ticketCommand   `cmd:"" group:"Rooms" help:"Find a ticket by the code on its page."`
-	Failures failuresCommand `cmd:"" group:"Rooms" help:"List a room's failed jobs."`
-	Export   exportCommand   `cmd:"" group:"Rooms" help:"Print a room's history by the minute, as CSV."`
+	Rooms  roomsCommand  `cmd:"" group:"Rooms" help:"List the rooms, or show one."`
+	Set    setCommand    `cmd:"" group:"Rooms" help:"Override settings of a room or a limit, or set the stock."`
+	Revert revertCommand `cmd:"" group:"Rooms" help:"Give overridden settings back to the file."`
+	Pause  switchCommand `cmd:"" group:"Rooms" help:"Stop a room's turns. People can still join."`
+	Resume switchCommand `cmd:"" group:"Rooms" help:"End a pause, and any hold that the upstream has asked for."`
+	Close  switchCommand `cmd:"" group:"Rooms" help:"Refuse joins. Waiting visitors lose their places; waiting jobs still run."`
+	Reopen switchCommand `cmd:"" group:"Rooms" help:"Take joins again, also after closes_at."`
+	Reset  resetCommand  `cmd:"" group:"Rooms" help:"Delete a room's tickets and void its passes."`
+	Create createCommand `cmd:"" group:"Rooms" help:"Make a room that is in no file, or replace its settings."`
+	Retire retireCommand `cmd:"" group:"Rooms" help:"Have such a room refuse joins, drain and be forgotten."`
+	Pace   paceCommand   `cmd:"" group:"Rooms" help:"Give one subject a pace of its own."`
+	Export exportCommand `cmd:"" group:"Rooms" help:"Print a room's history by the minute, as CSV."`
+
+	Tickets  ticketsCommand  `cmd:"" group:"Tickets" help:"List a room's tickets, by state and subject."`
+	Ticket   ticketCommand   `cmd:"" group:"Tickets" help:"Find a ticket by its code, with a job's request and last answer."`
+	Failures failuresCommand `cmd:"" group:"Tickets" help:"List a room's failed jobs."`
+	Retry    retryCommand    `cmd:"" group:"Tickets" help:"Run jobs that failed or expired again."`
+	Remove   removeCommand   `cmd:"" group:"Tickets" help:"Cancel live tickets, or delete ended ones."`
+	Front    frontCommand    `cmd:"" group:"Tickets" help:"Send a waiting visitor to the front of the line."`
 
 	Addresses addressesCommand `cmd:"" group:"Sales" help:"List the addresses that hold the most places."`
 	Block     blockCommand     `cmd:"" group:"Sales" help:"Set an address's places aside, and end its visits."`

@@ -95,51 +95,6 @@ func (c *resetCommand) Run(ctx context.Context) error {
 	return ask(ctx, &c.remote, http.MethodPost, roomPath(c.Room)+"/reset", nil, func(r admin.Room) { printRooms(r) })
 }
 
-type ticketCommand struct {
-	inRoom
-	Code string `arg:"" help:"Such as 3F9A-07C2-B41E."`
-}
-
-func (c *ticketCommand) Run(ctx context.Context) error {
-	return ask(ctx, &c.remote, http.MethodGet, roomPath(c.Room)+"/tickets/"+url.PathEscape(c.Code), nil, func(t admin.Ticket) {
-		rows := [][]any{
-			{"code", t.Code}, {"state", t.State}, {"reason", t.Reason}, {"position", optional(t.Position)}, {"wait", span(t.WaitSeconds)},
-			{"subject", t.Subject}, {"lane", t.Lane}, {"address", t.Address}, {"crowded", optional(t.Crowded)},
-			{"joined", t.JoinedAt}, {"admitted", t.AdmittedAt}, {"ended", t.EndedAt},
-		}
-		if t.Error != nil {
-			rows = append(rows, []any{"error", failure(t)})
-		}
-		if t.Callback != nil {
-			rows = append(rows, []any{"callback", t.Callback.State + " " + t.Callback.LastError})
-		}
-		printRows(rows...)
-	})
-}
-
-func failure(t admin.Ticket) string {
-	switch {
-	case t.Error == nil:
-		return ""
-	case t.Error.OutcomeUnknown:
-		return t.Error.Message + " (outcome unknown)"
-	}
-	return t.Error.Message
-}
-
-type failuresCommand struct {
-	inRoom
-	latest
-}
-
-func (c *failuresCommand) Run(ctx context.Context) error {
-	return ask(ctx, &c.remote, http.MethodGet, roomPath(c.Room)+"/failures?"+c.query().Encode(), nil, func(list admin.List[admin.Ticket]) {
-		printTable(list.Items, "No job has failed.", "ENDED TICKET SUBJECT ATTEMPTS ERROR", func(t admin.Ticket) []any {
-			return []any{t.EndedAt, t.Code, t.Subject, t.Attempts, failure(t)}
-		})
-	})
-}
-
 type exportCommand struct {
 	inRoom
 	From string `placeholder:"TIME" help:"Such as 2027-03-05T10:00+08:00; seven days ago by default."`

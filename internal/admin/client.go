@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"admit/client"
 	"admit/internal/httpx"
@@ -25,7 +24,7 @@ type Client struct {
 
 // A redirect would turn a change into a read, which then looks like success.
 var httpClient = &http.Client{
-	Timeout:       30 * time.Second,
+	Timeout:       bulkTimeout + 3*changeTimeout,
 	Transport:     newTransport(),
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }

@@ -1,13 +1,82 @@
 package admin
 
-import "regexp"
+import (
+	"net/url"
+	"regexp"
+	"strings"
 
-// Text this long may be a credential, whatever it is called.
-const shortestToken = 20
+	"admit/internal/config"
+)
 
-var credentialName = regexp.MustCompile(`(?i)key|token|secret|auth|cookie|session|pass|pwd|bearer|credential|sig|jwt|hmac|otp|^(code|pin|sid|appid)$`)
+const (
+	// Text this long may be a credential, whatever it is called.
+	shortestToken = 20
+	// Text shorter than this would be found in a body by chance.
+	shortestEcho = 8
+
+	secretWords = `token|secret|passw|pwd|authorization|cookie|session|bearer|credential|signature|jwt|hmac|(?:api|access|private|app)[-_]?key`
+)
+
+var (
+	credentialName = regexp.MustCompile(`(?i)` + secretWords + `|key|auth|pass|sig|otp|^(code|pin|sid|appid)$`)
+	// plainHeader matches the only headers whose values are shown, since a credential can travel under any other name.
+	plainHeader = regexp.MustCompile(`(?i)^(accept(-\w+)?|content-(type|length|encoding|language)|user-agent|date|server|cache-control|` +
+		`retry-after|prefer|traceparent|(x-)?(request|correlation)-id|(x-)?rate-?limit[\w-]*|[\w-]+-version)$`)
+	// These match a JSON member, and the field of a form, that is named as a credential. The group is all before its value.
+	secretMember = regexp.MustCompile(`(?i)("[\w.-]*(?:` + secretWords + `)[\w.-]*"\s*:\s*")(?:[^"\\]|\\.)+`)
+	secretField  = regexp.MustCompile(`(?i)((?:^|[?&])[\w.-]*(?:` + secretWords + `)[\w.-]*=)[^&\s"]+`)
+)
 
 // isCredential judges a header or a parameter. It errs towards hiding.
 func isCredential(name, value string) bool {
 	return len(value) >= shortestToken || credentialName.MatchString(name)
+}
+
+// redactor takes credentials out of a job. It remembers those of the request, since an answer may quote them.
+type redactor struct{ found []string }
+
+func (r *redactor) remember(value string) {
+	for word := range strings.FieldsFuncSeq(value, func(letter rune) bool { return strings.ContainsRune(" ;,=", letter) }) {
+		if len(word) >= shortestEcho {
+			r.found = append(r.found, word, config.Hidden)
+		}
+	}
+}
+
+// target redacts the query of a path.
+func (r *redactor) target(target string) string {
+	path, query, hasQuery := strings.Cut(target, "?")
+	if !hasQuery {
+		return path
+	}
+	pairs := strings.Split(query, "&")
+	for i, pair := range pairs {
+		name, value, hasValue := strings.Cut(pair, "=")
+		plainName, err := url.QueryUnescape(name)
+		switch {
+		case !hasValue && len(pair) >= shortestToken:
+			pairs[i] = config.Hidden
+		case hasValue && (err != nil || isCredential(plainName, value) || strings.Contains(value, "=")):
+			pairs[i] = name + "=" + config.Hidden
+			if credentialName.MatchString(plainName) {
+				r.remember(value)
+			}
+		}
+	}
+	return path + "?" + strings.Join(pairs, "&")
+}
+
+func (r *redactor) header(name, value string) string {
+	if plainHeader.MatchString(name) {
+		return value
+	}
+	if credentialName.MatchString(name) {
+		r.remember(value)
+	}
+	return config.Hidden
+}
+
+func (r *redactor) text(text string) string {
+	text = strings.NewReplacer(r.found...).Replace(text)
+	return secretField.ReplaceAllString(secretMember.ReplaceAllString(text, "${1}"+config.Hidden), "${1}"+config.Hidden)
 }

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"net/http"
 	"strings"
+
+	"admit/internal/httpx"
 )
 
 // Assets holds the dashboard's files, and under dashboard/uplot its chart library.
@@ -15,8 +17,8 @@ var Assets embed.FS
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
-// withDashboard serves the dashboard's own files to anyone, since a browser needs them to ask for the token.
-func withDashboard(next http.Handler) http.Handler {
+// withPublicFiles serves the OpenAPI document and the dashboard's own files to anyone: a browser needs them to ask for the token.
+func withPublicFiles(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", contentSecurityPolicy)
@@ -25,6 +27,10 @@ func withDashboard(next http.Handler) http.Handler {
 		h.Set("Cross-Origin-Opener-Policy", "same-origin")
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 
+		if r.URL.Path == "/openapi.json" {
+			httpx.Methods{http.MethodGet: reply(showOpenAPI)}.ServeHTTP(w, r)
+			return
+		}
 		name := strings.TrimPrefix(r.URL.Path, "/")
 		if name == "" {
 			name = "dashboard/index.html"

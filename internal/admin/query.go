@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"admit/internal/httpx"
 )
 
 // parallel is how many rooms or limits of a list are read at once.
@@ -76,6 +78,43 @@ func knownParameters(r *http.Request, known ...string) error {
 			return problem(http.StatusBadRequest, name, "%.64q is not a parameter; this call takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
 		}
 	}
+	return nil
+}
+
+// exactParameters is parameters for a change to tickets, which a filter that got lost would widen.
+// It refuses one that is unknown, empty, repeated, or put in a body.
+func exactParameters(r *http.Request, targets map[string]encoding.TextUnmarshaler) error {
+	if err := knownParameters(r, slices.Sorted(maps.Keys(targets))...); err != nil {
+		return err
+	}
+	for name, values := range r.URL.Query() {
+		if len(values) > 1 || strings.TrimSpace(values[0]) == "" {
+			return problem(http.StatusBadRequest, name, "%s is empty or given twice; give it one value, or leave it out", name)
+		}
+	}
+	if err := httpx.ReadJSON(nil, r, &struct{}{}); err != nil {
+		return problem(http.StatusBadRequest, "", "this call reads nothing from a body; put its parameters in the query")
+	}
+	return parameters(r, targets)
+}
+
+// boolean is a parameter that is true or false.
+type boolean bool
+
+func (b *boolean) UnmarshalText(text []byte) error {
+	value, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(string(text))))
+	if err != nil {
+		return errors.New("is neither true nor false")
+	}
+	*b = boolean(value)
+	return nil
+}
+
+// verbatim is a parameter that may be any text.
+type verbatim string
+
+func (v *verbatim) UnmarshalText(text []byte) error {
+	*v = verbatim(text)
 	return nil
 }
 

@@ -31,7 +31,13 @@ func (s *Server) routes() []route {
 		{get, "/v1/rooms/{name}/history", viewer, reply(s.history(catalog.Room))},
 		{get, "/v1/rooms/{name}/history.csv", viewer, s.export},
 
-		{get, "/v1/rooms/{name}/tickets/{code}", support, reply(s.lookUpTicket)},
+		{get, "/v1/rooms/{name}/tickets", support, reply(s.listTickets)},
+		{remove, "/v1/rooms/{name}/tickets", admin, act(bulkTimeout, s.removeTickets)},
+		{post, "/v1/rooms/{name}/tickets/retry", admin, act(bulkTimeout, s.retryJobs)},
+		{get, "/v1/rooms/{name}/tickets/{code}", support, reply(s.inspectTicket)},
+		{remove, "/v1/rooms/{name}/tickets/{code}", admin, act(changeTimeout, s.removeTicket)},
+		{post, "/v1/rooms/{name}/tickets/{code}/retry", admin, then(s.retryJob, s.inspectTicket)},
+		{post, "/v1/rooms/{name}/tickets/{code}/front", support, then(s.sendToFront, s.inspectTicket)},
 		{get, "/v1/rooms/{name}/failures", support, reply(s.listFailedJobs)},
 
 		{get, "/v1/rooms/{name}/addresses", support, reply(s.listAddresses)},
@@ -56,7 +62,7 @@ func (s *Server) routes() []route {
 	}
 }
 
-// Handler returns the dashboard's files, which hold no data, and the API.
+// Handler returns the API, and the dashboard's files and the OpenAPI document, which hold no data.
 func (s *Server) Handler() http.Handler {
 	mux, paths := http.NewServeMux(), map[string]httpx.Methods{}
 	for _, route := range s.routes() {
@@ -67,7 +73,7 @@ func (s *Server) Handler() http.Handler {
 		paths[route.path][route.method] = needs(route.role, route.handler)
 	}
 	mux.Handle("/", httpx.NotFound)
-	return withDashboard(Guard(s.Token, s.File, mux))
+	return withPublicFiles(Guard(s.Token, s.File, mux))
 }
 
 func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request) error {

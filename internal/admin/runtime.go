@@ -23,7 +23,7 @@ func (s *Server) defineRoom(w http.ResponseWriter, r *http.Request) error {
 
 // retireRoom reads the room first, since an empty one may be gone as soon as it is retired.
 func (s *Server) retireRoom(r *http.Request) (any, error) {
-	if err := knownParameters(r); err != nil {
+	if err := exactParameters(r, nil); err != nil {
 		return nil, err
 	}
 	room, err := s.describeRoom(r.Context(), r.PathValue("name"))

@@ -22,7 +22,7 @@ func ParseRoom(name string, text []byte, before *Room, limits map[string]*Limit)
 		c.child("the room", nil).name(name)
 		room.checkLive(c, before, nil, limits)
 		// A room that could shed its headers could then move.
-		if before != nil && before.hasHeaders() && room.HoldsJobs() && !room.hasHeaders() {
+		if before != nil && before.CallsThirdParty() && room.HoldsJobs() && !room.CallsThirdParty() {
 			c.at("upstream").at("headers").say("is missing, and the room has some; keep them, or retire the room and make it anew once it has drained")
 		}
 	})
@@ -67,7 +67,7 @@ func (r *Room) checkLive(c checker, before *Room, inherited map[string]string, l
 		return
 	}
 	r.Challenge.checkLive(c.at("challenge"), before.Challenge)
-	if r.hasHeaders() || before.hasHeaders() {
+	if r.CallsThirdParty() || before.CallsThirdParty() {
 		const fixed = "cannot change live in a room with upstream.headers, which would then be sent elsewhere"
 		if r.Upstream.URL != before.Upstream.URL {
 			upstream.at("url").say(fixed)
@@ -77,8 +77,6 @@ func (r *Room) checkLive(c checker, before *Room, inherited map[string]string, l
 		}
 	}
 }
-
-func (r *Room) hasHeaders() bool { return r.HoldsJobs() && len(r.Upstream.Headers) > 0 }
 
 // refuseSecretVariables comes before decoding, which would read the environment to fill in a challenge's secret.
 func refuseSecretVariables(room *node) error {
