@@ -30,6 +30,9 @@ func Check(h *History) Verdict {
 		} else {
 			c.nothingLost()
 		}
+		if room.SubjectRate > 0 {
+			c.eachSubjectApart()
+		}
 		c.honestEstimate()
 		c.boundedResults()
 	}

@@ -56,7 +56,13 @@ func TestTheCheckerFindsEachBrokenPromise(t *testing.T) {
 		promise int
 		spoil   func(h *History, jobs, visitors *Room)
 	}{
-		"nothing wrong":                  {kept, func(*History, *Room, *Room) {}},
+		"nothing wrong":             {kept, func(*History, *Room, *Room) {}},
+		"a subject within its rate": {kept, func(_ *History, j, _ *Room) { j.SubjectRate = 10 }},
+		"a subject over its rate":   {1, func(_ *History, j, _ *Room) { j.SubjectRate = 5 }},
+		"a subject's jobs swapped": {3, func(_ *History, j, _ *Room) {
+			j.SubjectRate, j.Paced, j.Requests[3].Ticket, j.Requests[4].Ticket = 10, false, "4", "3"
+		}},
+		"a job before its time":          {3, func(_ *History, j, _ *Room) { j.SubjectRate, j.Tickets[0].NotBefore = 10, time.Second }},
 		"two requests too close":         {1, func(_ *History, j, _ *Room) { late(j) }},
 		"a request that noise held up":   {kept, func(h *History, j, _ *Room) { late(j); h.Noise = Noise{{690 * ms, 80 * ms}} }},
 		"too little noise to explain it": {1, func(h *History, j, _ *Room) { late(j); h.Noise = Noise{{690 * ms, 20 * ms}} }},

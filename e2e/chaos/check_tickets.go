@@ -8,9 +8,11 @@ import (
 )
 
 func (c checker) inOrder() {
-	if c.Jobs {
+	switch {
+	case c.SubjectRate > 0: // subjects take turns
+	case c.Jobs:
 		c.jobsInOrder()
-	} else {
+	default:
 		c.visitorsInOrder()
 	}
 }
@@ -95,6 +97,9 @@ func (c checker) oneFinalState(t *Ticket) {
 func (c checker) calledBack(t *Ticket) {
 	final, ids := t.last().State, map[client.State]string{}
 	for _, callback := range t.Callbacks {
+		if t.Replayed && callback.State == client.Failed {
+			continue
+		}
 		if callback.State.Final() && callback.State != final {
 			c.broke(4, "%s is %s, and its callback says %s", t.ID, final, callback.State)
 		}

@@ -11,17 +11,21 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/gorilla/websocket"
 
 	"admit/client"
 	"admit/e2e/harness"
+	"admit/internal/queue"
 )
 
 // crowd is the clients. Each joins, follows its ticket to the end and joins again.
 type crowd struct {
-	ctx           context.Context
-	fronts, gates []string
-	callbackURL   string
+	ctx                   context.Context
+	fronts, gates, admins []string
+	// schedules says that Redis keeps our time, so that a job can name one.
+	schedules   bool
+	callbackURL string
 	// Nobody gives up before calmUntil, since no estimate can foresee that.
 	calmUntil Time
 	// surprise is told of an answer that no fault excuses.
@@ -59,6 +63,16 @@ func (c *crowd) visit(room *Room, n int64) {
 	if room.Jobs {
 		join.Request = &client.Request{Body: fmt.Appendf(nil, `{"order": %d}`, n)}
 	}
+	if room.SubjectRate > 0 {
+		if n%9 == 0 {
+			join.Request.Path = refusedOnce
+		}
+		t.Subject = fmt.Sprint("tenant-", n%4)
+		if join.Subject = t.Subject; n%7 < 2 && c.schedules {
+			t.NotBefore = now() + time.Second
+			join.NotBefore = began.Add(t.NotBefore)
+		}
+	}
 	body, _ := json.Marshal(join)
 	h := &holder{crowd: c, ticket: t}
 	if !h.call(http.MethodPost, "/v1/rooms/"+room.Name+"/tickets", string(body),
@@ -74,8 +88,10 @@ func (c *crowd) visit(room *Room, n int64) {
 		time.Sleep(h.pause())
 		h.call(http.MethodDelete, h.latest.URL, "")
 	}
-	for c.ctx.Err() == nil && t.Vanished == 0 && !h.latest.State.Final() {
+	for c.ctx.Err() == nil && t.Vanished == 0 && (!h.latest.State.Final() || h.latest.State == client.Failed && room.SubjectRate > 0) {
 		switch {
+		case h.latest.State == client.Failed:
+			h.replay(room)
 		case h.inside(room):
 			t.Visit.From = t.last().To
 			time.Sleep(100 * time.Millisecond)
@@ -99,6 +115,19 @@ type holder struct {
 	*crowd
 	ticket *Ticket
 	latest client.Ticket
+}
+
+// replay has a failed job run again, as an operator would. If no answer comes, its ticket tells whether it was.
+func (h *holder) replay(room *Room) {
+	code := queue.CodeOf(uuid.MustParse(h.ticket.ID))
+	url := fmt.Sprintf("%s/v1/rooms/%s/tickets/%v/retry?confirm=true", h.admins[rand.IntN(len(h.admins))], room.Name, code)
+	reply, err := harness.Try(http.MethodPost, url, "", "Authorization", "Bearer "+harness.AdminToken)
+	if err == nil && reply.Status == http.StatusNotFound {
+		h.surprise(fmt.Sprintf("%s: %s", url, reply.Body))
+	}
+	time.Sleep(250 * time.Millisecond)
+	h.call(http.MethodGet, h.latest.URL, "")
+	h.ticket.Replayed, h.ticket.Sights = true, []Sight{h.ticket.last()}
 }
 
 func (h *holder) inside(room *Room) bool { return !room.Jobs && h.latest.State == client.Admitted }

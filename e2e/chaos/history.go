@@ -43,6 +43,8 @@ type Room struct {
 	// Paced says that the rate, and not MaxActive, is what holds the line up.
 	Paced   bool
 	Tickets []*Ticket
+	// SubjectRate, unless zero, is each subject's, whose jobs run one at a time. A job that fails is then run again.
+	SubjectRate float64
 	// Gate says that the room is reached through the gate. It then has Orders, and no Tickets.
 	Gate   bool
 	Orders []*Order
@@ -59,7 +61,11 @@ type Ticket struct {
 	// Vanished is when admit answered 404 for it, if it did.
 	Vanished time.Duration
 	// Visit is the time for which a visitor was certainly inside.
-	Visit         Span
+	Visit     Span
+	Subject   string
+	NotBefore Time
+	// Replayed says that it failed and was run again. Sights has only those since then.
+	Replayed      bool
 	WantsCallback bool
 	Callbacks     []Callback
 }
@@ -98,7 +104,7 @@ type Request struct {
 	Span
 	// Ticket is its Idempotency-Key, and Order what it asked for if it came through the gate.
 	Ticket, Order string
-	// Declined says that the answer was 429 or 503, and Answered that it was 200.
+	// Declined says that the answer was 409, 429 or 503, and Answered that it was 200.
 	Declined, Answered bool
 }
 

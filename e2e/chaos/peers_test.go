@@ -26,14 +26,19 @@ const (
 	trickles mood = "trickles"
 	endless  mood = "answers without end"
 	declines mood = "answers 503"
+	refuses  mood = "answers 409"
 )
+
+// refusedOnce is a path at which each job is refused the first time.
+const refusedOnce = "/refused-once"
 
 // peer is a server that admit calls.
 type peer struct {
 	url  string
 	mood atomic.Value
 	// onNext is called, once, while the next request waits for its answer.
-	onNext atomic.Pointer[func()]
+	onNext  atomic.Pointer[func()]
+	refused sync.Map
 }
 
 // serve has see record each request, and then answers in the mood of the moment.
@@ -41,6 +46,11 @@ func (p *peer) serve(t *testing.T, see func(*http.Request, mood)) {
 	p.mood.Store(well)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		m := p.mood.Load().(mood)
+		if r.URL.Path == refusedOnce {
+			if _, again := p.refused.LoadOrStore(r.Header.Get("Idempotency-Key"), true); !again {
+				m = refuses
+			}
+		}
 		see(r, m)
 		if call := p.onNext.Swap(nil); call != nil {
 			(*call)()
@@ -60,6 +70,8 @@ func (p *peer) answer(w http.ResponseWriter, r *http.Request, m mood) {
 	switch m {
 	case declines:
 		w.WriteHeader(http.StatusServiceUnavailable)
+	case refuses:
+		w.WriteHeader(http.StatusConflict)
 	case trickles:
 		for ok := true; ok; ok = lasts() {
 			_, _ = io.WriteString(w, ".")
@@ -95,7 +107,7 @@ func startUpstream(t *testing.T) *upstream {
 	u.serve(t, func(r *http.Request, m mood) {
 		request := Request{
 			Span: Span{From: now()}, Ticket: r.Header.Get("Idempotency-Key"), Order: r.URL.RawQuery,
-			Declined: m == declines, Answered: m == well || m == trickles || m == endless,
+			Declined: m == declines || m == refuses, Answered: m == well || m == trickles || m == endless,
 		}
 		_, _ = io.Copy(io.Discard, r.Body)
 		time.Sleep(5 * time.Millisecond) // long enough to be seen side by side

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -77,7 +78,7 @@ type world struct {
 	dismiss         context.CancelFunc
 }
 
-// newWorld starts five rooms, of which three have the given rate.
+// newWorld starts six rooms, of which three have the given rate.
 func newWorld(t *testing.T, redis topology, rate float64) *world {
 	w := &world{topology: redis, t: t, meter: startMeter(t), dice: newDice(t.Name()), receiver: startReceiver(t), upstreams: map[string]*upstream{}}
 	w.history.Alone = long
@@ -86,6 +87,7 @@ func newWorld(t *testing.T, redis topology, rate float64) *world {
 		{Name: "mail", Rate: rate, Burst: 5, MaxActive: max(16, int(rate/4)), Jobs: true, Paced: true, Idempotent: true},
 		{Name: "serial", Rate: rate / 4, Burst: 1, MaxActive: 1, Jobs: true},
 		{Name: "api", Rate: max(20, rate/4), Burst: 1, MaxActive: 16, Jobs: true, Gate: true},
+		{Name: "tenants", Rate: max(20, rate/2), Burst: 1, MaxActive: 4, Jobs: true, Idempotent: true, SubjectRate: 4},
 		{Name: "sale", Rate: rate, Burst: 5, MaxActive: int(rate / 2)},
 	}
 	for _, room := range w.history.Rooms {
@@ -114,7 +116,12 @@ func (w *world) config(share float64) string {
 		// No visitor is ever absent, and a client that noise holds up still finds its final ticket.
 		kind := "absent_after: 5m, claim_within: 5m"
 		if room.Jobs {
-			kind = fmt.Sprintf("upstream: {url: %s, timeout: 3s, idempotent: %v, max_result: 1KiB, retry_on: [503]}", w.upstreams[room.Name].url, room.Idempotent)
+			kind = fmt.Sprintf("upstream: {url: %s, timeout: 3s, idempotent: %v, max_result: 1KiB, retry_on: [503]", w.upstreams[room.Name].url, room.Idempotent)
+			if room.SubjectRate > 0 { // its upstream refuses some at first
+				kind += fmt.Sprintf(", attempts: 2, fail_on: [409]}, per_subject: {rate: %v/s, max_active: 1}", room.SubjectRate*share)
+			} else {
+				kind += "}, keep_failed: 45s"
+			}
 		}
 		text += fmt.Sprintf("  %s: {rate: %v/s, burst: %d, max_active: %d, keep: %s, %s}\n",
 			room.Name, room.Rate*share, room.Burst, room.MaxActive, scaled("10m", "45s"), kind)
@@ -140,12 +147,13 @@ func (w *world) open(calm time.Duration) {
 	w.history.Calm = Span{now(), now() + calm}
 	w.dismiss, w.crowd = cancel, &crowd{
 		ctx: ctx, fronts: []string{w.fronts[0].API, w.fronts[1].API}, gates: []string{w.fronts[0].Gate, w.fronts[1].Gate},
+		admins: []string{w.fronts[0].Admin, w.fronts[1].Admin}, schedules: !long || len(w.nodes) > 1,
 		callbackURL: w.receiver.url,
 		calmUntil:   w.history.Calm.To, surprise: w.t.Error,
 	}
 	w.t.Cleanup(w.crowd.clients.Wait)
 	for _, room := range w.history.Rooms {
-		w.crowd.add(room, min(int(2*room.Rate), 20*room.MaxActive, 400))
+		w.crowd.add(room, min(int(2*room.Rate), 20*room.MaxActive, cmp.Or(int(4*room.SubjectRate), 400)))
 	}
 	time.Sleep(calm)
 }
@@ -190,10 +198,10 @@ func (w *world) collectCallbacks() (all bool) {
 }
 
 var (
-	// idleKey matches what Redis holds with no ticket at all: settings, counts, and who is running.
-	idleKey = regexp.MustCompile(`^admit:\{meta\}|^admit:\{room\.\w+\}:(settings|state)$|^asynq:queues|^asynq:\{.*\}:(processed|failed)`)
+	// idleKey matches what Redis holds with no live ticket: settings, counts, who is running, and a day's record of visitors.
+	idleKey = regexp.MustCompile(`^admit:\{meta\}|^admit:\{room\.\w+\}:(settings|state|histograms)$|^admit:\{room\.sale\}:(tickets|kept)$|^asynq:queues|^asynq:\{.*\}:(processed|failed)`)
 	// liveKey matches what only an unfinished ticket has. The short run cannot wait for the rest to go.
-	liveKey = regexp.MustCompile(`^admit:\{room\.\w+\}:(line|timers|outbox)$`)
+	liveKey = regexp.MustCompile(`^admit:\{room\.\w+\}:(line|timers|outbox|backlogs|schedule)$`)
 )
 
 // leftovers returns a few of the keys that should be gone and have no expiry.

@@ -19,7 +19,7 @@ func (cfg *Config) Warnings(now time.Time) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("rooms.%s has stock, and %s", name, room.PrequeueWarning()))
 		}
 	}
-	return warnings
+	return append(warnings, cfg.apiKeyWarnings()...)
 }
 
 // IsOpenBeforeDraw reports whether the room still lets people in although it has a draw to come.

@@ -7,6 +7,7 @@ package dispatch
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"math/rand/v2"
@@ -117,7 +118,12 @@ func (d *Dispatcher) attempt(a *queue.Attempt, m message) (queue.Outcome, *Excha
 		return queue.Outcome{Error: "the room has no upstream any more"}, nil
 	}
 	request, err := newRequest(a, upstream, m)
-	if err != nil {
+	if errors.Is(err, config.ErrVariable) {
+		d.shortageLog.Do(func() {
+			d.log.Error("jobs are left for a process that has their room's variables", "room", a.Room.Name, "error", err)
+		})
+		return shortage, nil
+	} else if err != nil {
 		return queue.Outcome{Error: "the request cannot be sent"}, nil
 	}
 	if refusal := a.Charge(); refusal != nil {

@@ -80,3 +80,13 @@ func TestJudge(t *testing.T) {
 		}
 	}
 }
+
+func TestAStatusInFailOnEndsAJob(t *testing.T) {
+	policy := Policy{Repeatable: true, FailOn: []int{401, 429, 500}}
+	for status, want := range map[int]string{401: "failed", 429: "failed", 500: "failed unknown", 403: "done"} {
+		got := Judge(Exchange{Connected: true, Status: status, HasRetryAfter: true, RetryAfter: time.Second}, policy)
+		if words(got) != want || got.Status != status || got.Rejected != (want == "failed") {
+			t.Errorf("%d: got %+v, want %s", status, got, want)
+		}
+	}
+}

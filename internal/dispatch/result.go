@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"admit/client"
-	"admit/internal/queue"
+	"admit/internal/config"
 )
 
 // readResult keeps up to limit bytes of an answer. It reads the rest too, since only a whole one is done.
@@ -20,7 +20,7 @@ func readResult(response *http.Response, limit int64) *client.Result {
 	for name, values := range response.Header {
 		if name == "Set-Cookie" {
 			result.Headers[name] = strings.Join(values, "\n") // its values hold commas
-		} else if !queue.IsConnectionHeader(name) {
+		} else if !config.IsConnectionHeader(name) {
 			result.Headers[name] = strings.Join(values, ", ")
 		}
 	}

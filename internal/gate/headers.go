@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"admit/internal/config"
 	"admit/internal/httpx"
 	"admit/internal/queue"
 )
@@ -33,7 +34,7 @@ func upstreamHeaders(r *request, room *queue.Room) http.Header {
 		h.Del(strings.TrimSpace(name))
 	}
 	maps.DeleteFunc(h, func(name string, _ []string) bool {
-		return queue.IsConnectionHeader(name) || name == "Proxy-Authorization"
+		return config.IsConnectionHeader(name) || name == "Proxy-Authorization"
 	})
 	r.site.keys.Strip(h)
 	if !room.Settings().CallsThirdParty() {

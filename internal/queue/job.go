@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"admit/internal/config"
 )
 
 // Limits on a job's request.
@@ -30,17 +31,6 @@ type Job struct {
 	Host string `msgpack:"o"`
 }
 
-var connectionHeaders = []string{
-	"Host", "Connection", "Keep-Alive", "Proxy-Connection", "Content-Length",
-	"Transfer-Encoding", "Te", "Trailer", "Upgrade", "Expect",
-}
-
-// IsConnectionHeader reports whether a header describes the connection that carries a request.
-// A job may not set one, because it travels on a connection of the worker's.
-func IsConnectionHeader(name string) bool {
-	return slices.Contains(connectionHeaders, http.CanonicalHeaderKey(name))
-}
-
 func (j *Job) check() error {
 	j.Method = strings.ToUpper(cmp.Or(j.Method, http.MethodPost))
 	if len(j.Method) > 32 || !httpguts.ValidHeaderFieldName(j.Method) || j.Method == http.MethodConnect {
@@ -54,7 +44,7 @@ func (j *Job) check() error {
 		switch {
 		case !httpguts.ValidHeaderFieldName(name):
 			return &InvalidError{"request.headers", fmt.Sprintf("has %.64q, which is not a header name", name)}
-		case IsConnectionHeader(name):
+		case config.IsConnectionHeader(name):
 			return &InvalidError{"request.headers." + name, "is set by the worker; leave it out"}
 		}
 		for _, value := range values {

@@ -13,13 +13,14 @@ import (
 	"github.com/google/uuid"
 
 	"admit/client"
+	"admit/internal/config"
 )
 
 // Limits on what a join may carry.
 const (
 	MaxCost          = 1_000_000
 	MaxSpendCost     = 1_000_000_000
-	MaxSubjectLength = 256
+	MaxSubjectLength = config.MaxSubjectLength
 	// MaxDelay is how far off a not_before may be.
 	MaxDelay = 366 * 24 * time.Hour
 
