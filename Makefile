@@ -19,7 +19,7 @@ run: build
 
 # `make lint` runs go vet. jslint also brings htmx and Turbo.
 test:
-	@scripts/setup cc redis nginx caddy chromium php ab wrk prometheus promtool jslint
+	@scripts/setup cc redis nginx caddy chromium php ab wrk curl jq prometheus promtool jslint
 	go test -race -vet=off ./...
 	cd bench && go test -vet=off ./...
 
