@@ -23,6 +23,7 @@ type protocol struct {
 	// codeField names the code in a reply, where HTTP 200 alone does not mean success.
 	codeField string
 	// final explains the codes that no retry will mend, and throttled gives the pause that a code calls for.
+	// Any other code is tried again too.
 	final     map[int]string
 	throttled map[int]time.Duration
 }
@@ -34,10 +35,11 @@ var protocols = map[config.ChannelType]*protocol{
 	config.Feishu: {
 		gap: 700 * time.Millisecond, size: 8000, encode: encodeFeishu, codeField: "code",
 		final: map[int]string{
-			9499: "the body was refused", 19021: "the secret or this machine's clock is wrong",
+			19001: "the address is wrong", 19007: "the bot is stopped", 19021: "the secret or this machine's clock is wrong",
 			19022: "this address is not on the bot's list", 19024: "the bot wants a keyword",
 		},
-		throttled: map[int]time.Duration{11232: 10 * time.Second},
+		// 9499 also stands for a bad body, which encodeFeishu does not make.
+		throttled: map[int]time.Duration{9499: 2 * time.Second, 11232: 10 * time.Second, 99991400: 10 * time.Second},
 	},
 	config.DingTalk: {
 		gap: 3500 * time.Millisecond, size: 8000, encode: encodeDingTalk, codeField: "errcode",
@@ -45,7 +47,7 @@ var protocols = map[config.ChannelType]*protocol{
 			310000: "the keyword, the secret or this address is wrong", 400102: "the bot is stopped",
 			300001: "the token is wrong", 300005: "the token is wrong", 400101: "the token is wrong",
 		},
-		throttled: map[int]time.Duration{130101: 10 * time.Minute, 410100: 10 * time.Minute},
+		throttled: map[int]time.Duration{130101: 10 * time.Minute, 410100: 10 * time.Minute, 660026: time.Minute},
 	},
 	config.WeCom: {
 		gap: 3500 * time.Millisecond, size: 2048, encode: encodeDingTalk, codeField: "errcode",

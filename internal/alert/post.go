@@ -2,6 +2,7 @@ package alert
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -24,6 +25,7 @@ const (
 	maxReply    = 64 << 10
 	// longestRetryAfter bounds the harm of a mistaken header.
 	longestRetryAfter = 15 * time.Minute
+	feishuRetryAfter  = "X-Ogw-Ratelimit-Reset"
 )
 
 // failure is why a message was not delivered. Its text holds nothing of the
@@ -77,10 +79,7 @@ func (p *poster) post(ctx context.Context, channel *config.Channel, events []eve
 		return count, &failure{text: describe(err)}
 	}
 	defer response.Body.Close()
-	if fault := judgeStatus(channel.Type, response); fault != nil || proto.codeField == "" {
-		return count, fault
-	}
-	return count, proto.judgeReply(io.LimitReader(response.Body, maxReply))
+	return count, proto.judge(response)
 }
 
 func describe(err error) string {
@@ -99,37 +98,33 @@ func describe(err error) string {
 	return "the connection broke, or the answer was not HTTP"
 }
 
-func judgeStatus(kind config.ChannelType, response *http.Response) *failure {
+// judge goes by the bot's code if the reply has one, since a bot may throttle under any status.
+func (p *protocol) judge(response *http.Response) *failure {
 	status := response.StatusCode
-	if status/100 == 2 {
-		return nil
-	}
-	fault := &failure{
-		text:  fmt.Sprintf("the answer was HTTP %d", status),
-		pause: min(client.RetryAfter(response.Header, time.Now()), longestRetryAfter),
-		final: status == http.StatusGone,
-	}
-	// A webhook's receiver may be in the middle of a deployment. A bot means its refusal.
-	if kind != config.Webhook && status/100 == 4 {
-		fault.final = status != http.StatusTooManyRequests && status != http.StatusRequestTimeout
-	}
-	return fault
-}
-
-func (p *protocol) judgeReply(body io.Reader) *failure {
 	var reply map[string]any
-	err := json.NewDecoder(body).Decode(&reply)
-	number, found := reply[p.codeField].(float64)
-	if err != nil || !found {
-		return &failure{text: "the answer has no " + p.codeField + ", so it is not the bot's"}
-	}
-	code := int(number)
-	if code == 0 {
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(&reply) // without JSON there is no code
+	number, hasCode := reply[p.codeField].(float64)
+	code, hasCode := int(number), hasCode && p.codeField != ""
+
+	fault := &failure{text: fmt.Sprintf("the answer was HTTP %d", status)}
+	switch {
+	case hasCode && code != 0:
+		fault.text, fault.pause = fmt.Sprintf("the bot answered with code %d", code), p.throttled[code]
+		if meaning := p.final[code]; meaning != "" {
+			fault.text, fault.final = fault.text+": "+meaning, true
+		}
+	case status/100 != 2:
+		// A webhook's receiver may be in the middle of a deployment. A bot means its refusal.
+		fault.final = status == http.StatusGone ||
+			p.encode != nil && status/100 == 4 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout
+	case hasCode || p.codeField == "":
 		return nil
+	default:
+		fault.text = "the answer has no " + p.codeField + ", so it is not the bot's"
 	}
-	fault := &failure{text: fmt.Sprintf("the bot answered with code %d", code), pause: p.throttled[code]}
-	if meaning := p.final[code]; meaning != "" {
-		fault.text, fault.final = fault.text+": "+meaning, true
+	if status/100 != 2 {
+		asked := http.Header{"Retry-After": {cmp.Or(response.Header.Get("Retry-After"), response.Header.Get(feishuRetryAfter))}}
+		fault.pause = max(fault.pause, min(client.RetryAfter(asked, time.Now()), longestRetryAfter))
 	}
 	return fault
 }
