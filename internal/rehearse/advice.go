@@ -28,9 +28,12 @@ func (o *observations) advice(a *answer) (advice []string) {
 		advice = append(advice, fmt.Sprintf("No rate or cap lets more in. All who stay would need stock: %.0f; or tell people in the room's message that few are left.",
 			roundUp(float64(a.in+a.left+o.tally.Refusals[string(queue.SoldOut)]+1))))
 	case queue.LimitAdaptive:
-		advice = append(advice, fmt.Sprintf("admit lowered the rate because the stand-in shop answered more slowly than adaptive.latency. "+
-			"If yours can take more while it is that slow, set adaptive.min: %v. To see the room at its full rate, rehearse with --slowdown 1.", o.room.Rate.Scaled(0.75)))
-		fallthrough
+		floor := config.Rate{Count: min(o.room.Rate.Count, roundUp(o.room.Rate.Count*3/4)), Per: o.room.Rate.Per}
+		if floor.PerSecond() <= o.room.Adaptive.Min.PerSecond() {
+			floor = o.room.Rate
+		}
+		advice = append(advice, fmt.Sprintf("Set adaptive.min: %v, if your %s can take that while it answers more slowly than adaptive.latency. "+
+			"The stand-in did, so admit lowered the rate; --visit and --slowdown say how slow it is.", floor, o.backend()))
 	default:
 		advice = append(advice, o.fasterLine(a)...)
 	}
@@ -115,7 +118,7 @@ func (o *observations) fasterLine(a *answer) (advice []string) {
 	}
 	// The model knows nothing of lanes and subjects, whose last wait longer, so the run corrects it.
 	correction := 1.0
-	if (len(o.lanes()) > 0 || o.bySubject()) && a.limit != queue.LimitQuota && a.limit != queue.LimitAdaptive {
+	if (len(o.lanes()) > 0 || o.bySubject()) && a.limit != queue.LimitQuota {
 		correction = min(max(float64(a.all.longest)/float64(before), 1), 1.5)
 	}
 	corrected := func(wait time.Duration) string { return queue.Roughly(time.Duration(float64(wait) * correction)) }

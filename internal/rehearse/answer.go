@@ -68,8 +68,9 @@ func (o *observations) answer() *answer {
 		return a
 	}
 	rest, known := o.rest(a)
+	held := min(rest, seconds(o.last().HeldMillis/1000)) // until a quota renews, nobody moves
 	for i, age := range ages {
-		waits = append(waits, age+time.Duration(float64(rest)*float64(i+1)/float64(a.left)))
+		waits = append(waits, age+held+time.Duration(float64(rest-held)*float64(i+1)/float64(a.left)))
 	}
 	a.all, a.clears, a.endless = summarise(waits), max(0, o.length()-o.opening())+rest, !known
 	return a
