@@ -143,6 +143,45 @@ alerts: {stalled_after: 1s, resolve_after: 1s, channels: {ops: {type: webhook, u
 	}
 }
 
+func TestAnExpiredKeyIsSeenAndASpentQuotaIsNoStall(t *testing.T) {
+	t.Parallel()
+	hook := harness.Record(t, nil)
+	denying := harness.Record(t, func(w http.ResponseWriter, _ harness.Seen) { w.WriteHeader(http.StatusUnauthorized) })
+	node := harness.New(t, fmt.Sprintf(`
+rooms:
+  sms: {rate: 10/s, upstream: {url: %[1]q}}
+  daily: {rate: 10/s, spend: one, max_wait: 100d, upstream: {url: %[2]q}}
+  paced: {rate: 10/s, per_subject: {rate: 1/h}, upstream: {url: %[2]q}}
+limits: {one: {rules: [{quota: 1/month}]}}
+alerts: {stalled_after: 1s, overload_after: 1s, channels: {ops: {type: webhook, url: %[3]q, only: [upstream_denied]}}}`,
+		denying.URL, harness.Record(t, nil).URL, hook.URL)).Serve()
+	for range 3 {
+		node.Join("daily", "")
+		node.Join("paced", `{"subject": "a"}`)
+	}
+	for range 30 {
+		node.Join("sms", "")
+	}
+	if body := hook.Await(1)[0].Body; !strings.Contains(body, `"upstream_denied"`) || !strings.Contains(body, `"sms"`) {
+		t.Errorf("got %s", body)
+	}
+	// That takes three seconds, in which the other rooms stand still.
+	storetest.Await(t, "the alert to count all thirty, and no stall", func() bool {
+		alerts := node.CallAdmin(http.MethodGet, "/v1/alerts", "").Body
+		return strings.Contains(alerts, "last 30 answers") && !strings.Contains(alerts, "stalled") && !strings.Contains(alerts, "scale_out")
+	})
+	text := node.CallAdmin(http.MethodGet, "/metrics", "").Body
+	for _, line := range []string{
+		`admit_room_upstream_answers_total{class="4xx",room="sms"} 30`, `admit_room_upstream_denied_total{room="sms"} 30`,
+		`admit_room_wait_seconds_bucket{room="sms",le="600"} 30`, `admit_room_upstream_latency_seconds_count{room="sms"} 30`,
+		`admit_room_bottleneck{cause="quota",room="daily"} 1`, `admit_room_bottleneck{cause="per_subject",room="paced"} 1`,
+	} {
+		if !strings.Contains(text, line+"\n") {
+			t.Errorf("the metrics have no %s", line)
+		}
+	}
+}
+
 func TestARoomAndALimitFollowTheUpstreamsErrors(t *testing.T) {
 	t.Parallel()
 	var calls atomic.Int64

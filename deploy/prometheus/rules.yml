@@ -78,17 +78,37 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "Over a tenth of the calls to the backend of {{ $labels.room }} fail"}
 
+      # Over a quarter of a minute's answers or, in a slow room, all of ten minutes'.
+      - alert: AdmitUpstreamDenied
+        expr: |
+          max by (job, room) (
+            increase(admit_room_upstream_denied_total[1m]) >= 3
+            and increase(admit_room_upstream_denied_total[1m]) > sum without (class) (increase(admit_room_upstream_answers_total[1m])) / 4
+            or increase(admit_room_upstream_denied_total[10m]) >= 1.9
+            and increase(admit_room_upstream_denied_total[10m]) >= sum without (class) (increase(admit_room_upstream_answers_total[10m]))
+          )
+        labels: {severity: critical}
+        annotations: {summary: "The upstream of {{ $labels.room }} answers 401 or 403; check its key"}
+
       - alert: AdmitBreakerOpen
         expr: max by (job, room) (max_over_time(admit_room_breaker_open[1m])) == 1
         labels: {severity: critical}
         annotations: {summary: "The circuit breaker of {{ $labels.room }} is open"}
 
+      # Jobs may wait for their subject, or for a quota, unless it is a full cap that stops them.
       - alert: AdmitStalled
         expr: |
-          max by (job, room) (admit_room_waiting - admit_room_away) > 0
+          (
+            max by (job, room) (admit_room_waiting - admit_room_away) > 0
+            or max by (job, room) (admit_room_scheduled) > 0 and on (job, room) admit_room_state{state="no_worker"}
+          )
           and max by (job, room) (rate(admit_room_admitted_total[1m])) == 0
           and max by (job, room) (admit_room_rate) * 120 >= 3
-          unless on (job, room) admit_room_state{state=~"paused|early|closed|sold_out"}
+          unless on (job, room) admit_room_state{state=~"paused|early|closed|sold_out|per_subject"}
+          unless on (job, room) (admit_room_state{state="quota"} unless on (job, room) admit_room_active >= admit_room_max_active)
+          unless on (job, room) (
+            admit_room_backlogged >= admit_room_waiting - admit_room_away and on (job, room) admit_room_state{state="open"}
+          )
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "People wait in {{ $labels.room }} and nobody enters"}
@@ -96,9 +116,12 @@ groups:
       - alert: AdmitScaleOut
         expr: |
           max by (job, room) (increase(admit_room_breaker_trips_total[1m])) >= 3
-          or max by (job, room) (min_over_time(admit_room_estimated_wait_seconds[2m])) > 60
-          or max by (job, room) (max_over_time(admit_room_rate[2m]) < admit_room_set_rate and admit_room_waiting > 0)
-          unless on (job, room) admit_room_state{state=~"paused|early|closed|sold_out"}
+          or (
+            max by (job, room) (min_over_time(admit_room_estimated_wait_seconds[2m])) > 60
+            or max by (job, room) (max_over_time(admit_room_rate[2m]) < admit_room_set_rate and admit_room_waiting > 0)
+          )
+          unless on (job, room) admit_room_state{state=~"paused|early|closed|sold_out|quota|per_subject"}
+          unless on (job, room) admit_room_bottleneck{cause="per_subject"}
         labels: {severity: warning}
         annotations: {summary: "The backend of {{ $labels.room }} cannot meet the demand"}
 

@@ -92,6 +92,75 @@ tests:
           - {labels: '{alertname="AdmitScaleOut", room="slowed"}', value: 1}
           - {labels: '{alertname="AdmitStalled", room="stuck"}', value: 1}
 
+  - name: a key expires, in a busy room and in a slow one, and an odd 403 is no news
+    interval: 15s
+    input_series:
+      - {series: 'admit_room_upstream_answers_total{job="admit", room="busy", class="2xx"}', values: 0+150x16 2400x23}
+      - {series: 'admit_room_upstream_answers_total{job="admit", room="busy", class="4xx"}', values: 0x16 150+150x23}
+      - {series: 'admit_room_upstream_denied_total{job="admit", room="busy"}', values: 0x16 150+150x23}
+      - {series: 'admit_room_upstream_answers_total{job="admit", room="slow", class="2xx"}', values: 0x40}
+      - {series: 'admit_room_upstream_answers_total{job="admit", room="slow", class="4xx"}', values: 0x4 1x7 2x7 3x19}
+      - {series: 'admit_room_upstream_denied_total{job="admit", room="slow"}', values: 0x4 1x7 2x7 3x19}
+      - {series: 'admit_room_upstream_answers_total{job="admit", room="odd", class="2xx"}', values: 0+15x40}
+      - {series: 'admit_room_upstream_answers_total{job="admit", room="odd", class="4xx"}', values: 0x17 1x22}
+      - {series: 'admit_room_upstream_denied_total{job="admit", room="odd"}', values: 0x17 1x22}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m30s
+        exp_samples:
+          - {labels: '{alertname="AdmitUpstreamDenied", room="busy"}', value: 1}
+          - {labels: '{alertname="AdmitUpstreamDenied", room="slow"}', value: 1}
+
+  - name: jobs that wait as meant are no stall, and those that nothing will move are
+    interval: 15s
+    input_series:
+      - {series: 'admit_room_state{job="admit", room="quota", state="quota"}', values: 1x40}
+      - {series: 'admit_room_waiting{job="admit", room="quota"}', values: 9x40}
+      - {series: 'admit_room_away{job="admit", room="quota"}', values: 0x40}
+      - {series: 'admit_room_rate{job="admit", room="quota"}', values: 5x40}
+      - {series: 'admit_room_admitted_total{job="admit", room="quota"}', values: 7x40}
+      - {series: 'admit_room_estimated_wait_seconds{job="admit", room="quota"}', values: 40000x40}
+      - {series: 'admit_room_state{job="admit", room="paced", state="open"}', values: 1x40}
+      - {series: 'admit_room_waiting{job="admit", room="paced"}', values: 9x40}
+      - {series: 'admit_room_away{job="admit", room="paced"}', values: 0x40}
+      - {series: 'admit_room_rate{job="admit", room="paced"}', values: 5x40}
+      - {series: 'admit_room_admitted_total{job="admit", room="paced"}', values: 7x40}
+      - {series: 'admit_room_backlogged{job="admit", room="paced"}', values: 9x40}
+      - {series: 'admit_room_estimated_wait_seconds{job="admit", room="paced"}', values: 900x40}
+      - {series: 'admit_room_bottleneck{job="admit", room="paced", cause="per_subject"}', values: 1x40}
+      - {series: 'admit_room_state{job="admit", room="later", state="open"}', values: 1x40}
+      - {series: 'admit_room_waiting{job="admit", room="later"}', values: 0x40}
+      - {series: 'admit_room_away{job="admit", room="later"}', values: 0x40}
+      - {series: 'admit_room_rate{job="admit", room="later"}', values: 5x40}
+      - {series: 'admit_room_admitted_total{job="admit", room="later"}', values: 7x40}
+      - {series: 'admit_room_scheduled{job="admit", room="later"}', values: 9x40}
+      - {series: 'admit_room_state{job="admit", room="workerless", state="no_worker"}', values: 1x40}
+      - {series: 'admit_room_waiting{job="admit", room="workerless"}', values: 0x40}
+      - {series: 'admit_room_away{job="admit", room="workerless"}', values: 0x40}
+      - {series: 'admit_room_rate{job="admit", room="workerless"}', values: 5x40}
+      - {series: 'admit_room_admitted_total{job="admit", room="workerless"}', values: 7x40}
+      - {series: 'admit_room_scheduled{job="admit", room="workerless"}', values: 9x40}
+      - {series: 'admit_room_state{job="admit", room="hung", state="quota"}', values: 1x40}
+      - {series: 'admit_room_waiting{job="admit", room="hung"}', values: 9x40}
+      - {series: 'admit_room_away{job="admit", room="hung"}', values: 0x40}
+      - {series: 'admit_room_rate{job="admit", room="hung"}', values: 5x40}
+      - {series: 'admit_room_admitted_total{job="admit", room="hung"}', values: 7x40}
+      - {series: 'admit_room_active{job="admit", room="hung"}', values: 2x40}
+      - {series: 'admit_room_max_active{job="admit", room="hung"}', values: 2x40}
+      - {series: 'admit_room_state{job="admit", room="down", state="upstream_down"}', values: 1x40}
+      - {series: 'admit_room_waiting{job="admit", room="down"}', values: 9x40}
+      - {series: 'admit_room_away{job="admit", room="down"}', values: 0x40}
+      - {series: 'admit_room_rate{job="admit", room="down"}', values: 5x40}
+      - {series: 'admit_room_admitted_total{job="admit", room="down"}', values: 7x40}
+      - {series: 'admit_room_backlogged{job="admit", room="down"}', values: 9x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="AdmitStalled", room="down"}', value: 1}
+          - {labels: '{alertname="AdmitStalled", room="hung"}', value: 1}
+          - {labels: '{alertname="AdmitStalled", room="workerless"}', value: 1}
+
   - name: processes in trouble
     interval: 15s
     input_series:

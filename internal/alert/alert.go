@@ -24,7 +24,7 @@ type Alert struct {
 	Kind    catalog.Kind `json:"kind,omitempty"`
 	Subject string       `json:"subject,omitempty"`
 	Rule    string       `json:"rule,omitempty"`
-	// Text says what was seen when the alert fired. It may quote a caller.
+	// Text says what was last seen while the condition held. It may quote a caller.
 	Text  string    `json:"text"`
 	Since time.Time `json:"since"`
 }
@@ -41,6 +41,8 @@ const (
 	firing   = "alert.firing"
 	resolved = "alert.resolved"
 	trial    = "alert.test"
+	// reworded is new figures for an alert that is firing. No channel is told.
+	reworded = "reworded"
 )
 
 // event is the start or the end of an alert. It is a webhook's body.

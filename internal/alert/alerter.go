@@ -25,7 +25,7 @@ import (
 //go:embed lua/*.lua
 var lua embed.FS
 
-var announceScript = store.NewScript("announce", lua)
+var announceScript, rewordScript = store.NewScript("announce", lua), store.NewScript("reword", lua)
 
 const (
 	alertsKey = "admit:{meta}:alerts"
@@ -109,6 +109,10 @@ func (a *Alerter) Follow(ctx context.Context, round *metrics.Round) {
 	slices.SortFunc(events, func(a, b event) int { return compare(a.Data, b.Data) })
 	for _, e := range events {
 		keys := []string{alertsKey}
+		if e.Type == reworded {
+			a.store.Run(ctx, rewordScript, keys, e.Data.key(), marshal(e.Data))
+			continue
+		}
 		for _, name := range audience(cfg, &e.Data) {
 			keys = append(keys, channelKeys(name)[0])
 		}

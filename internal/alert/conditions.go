@@ -6,10 +6,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"admit/client"
 	"admit/internal/catalog"
 	"admit/internal/config"
 	"admit/internal/metrics"
+	"admit/internal/queue"
 )
 
 const (
@@ -19,6 +22,10 @@ const (
 	leastErrors = 5
 	// This many trips of a breaker in a minute call for scaling out.
 	tripsToScale = 3
+	// Among other answers, 401 and 403 have to be this share of the latest, and so many.
+	deniedShare, leastDenied = 0.25, 8
+	// A room with no more calls than this in a minute is slow.
+	slowCalls = 30
 )
 
 type level int
@@ -73,7 +80,7 @@ func examine(cfg *config.Alerts, s *metrics.Status) []finding {
 	findings := traffic(cfg, s)
 	if s.Kind == catalog.Room {
 		findings = append(findings, upstream(cfg, s)...)
-		findings = append(findings, stalled(cfg, s), crowdedAddress(cfg, s))
+		findings = append(findings, denied(s), stalled(cfg, s), crowdedAddress(cfg, s))
 	} else {
 		findings = append(findings, quotas(cfg, s)...)
 		findings = append(findings, hotKey(cfg, s))
@@ -152,9 +159,44 @@ func upstream(cfg *config.Alerts, s *metrics.Status) []finding {
 	}
 }
 
+// denied looks for an upstream that no longer takes the room's credentials, and not for one caller's mistake.
+func denied(s *metrics.Status) finding {
+	d, totals := s.Denials, s.Room.Totals
+	// The slower the answers come, the fewer can be waited for.
+	enough := int64(3)
+	if onlyEver := totals.Answers4xx == totals.Denied && totals.Answers2xx+totals.Answers3xx == 0; onlyEver && s.Rate < 1 && s.Room.Waiting > 0 {
+		enough = 1
+	} else if s.Minute.Counts[metrics.Calls] <= slowCalls {
+		enough = 2
+	}
+	l, seen := over(d.Recent/max(d.Answers, 1), deniedShare, d.Recent, leastDenied), fmt.Sprintf("%.0f%% of its latest answers were", 100*d.Recent/max(d.Answers, 1))
+	switch {
+	case d.Run >= enough:
+		l, seen = bad, "its last "+english.Plural(int(d.Run), "answer was", "answers were")
+	case l == good && totals.Denied > 0 && (d.Run > 0 || d.Answers == 0): // only another answer shows that it is over
+		l = unsure
+	}
+	return find(config.AlertUpstreamDenied, config.Critical, l, "the upstream denies jobs: %s 401 or 403, with %d more waiting; check its key, and pause the room meanwhile", seen, s.Room.Waiting)
+}
+
 // stopped says that the room gives no turns because it is not meant to.
 func stopped(s *metrics.Status) bool {
 	return slices.Contains([]client.Reason{client.ReasonPaused, client.ReasonEarly, client.ReasonClosed, client.ReasonSoldOut}, s.Room.Reason)
+}
+
+// overdue counts those who wait, less the jobs that wait as meant: for a quota, their subject's pace or their time.
+func overdue(s *metrics.Status) int {
+	switch room := &s.Room; {
+	case stopped(s), room.Reason == client.ReasonPerSubject:
+		return 0
+	case room.Reason == client.ReasonQuota && (room.HeldMillis > 0 || room.Active == 0):
+		return 0
+	case room.Reason == "", room.Reason == client.ReasonQuota: // a quota that has yet to run out explains no stall
+		return present(s) - room.Backlogged
+	case room.Reason == client.ReasonNoWorker: // it takes a worker to move a scheduled job to the line
+		return present(s) + room.Uncounted.Scheduled
+	}
+	return present(s)
 }
 
 func present(s *metrics.Status) int { return s.Room.Waiting - s.Room.Away }
@@ -163,19 +205,18 @@ var stallCauses = map[client.Reason]string{
 	client.ReasonNoWorker:     "no worker is running",
 	client.ReasonUpstreamDown: "the upstream is down",
 	client.ReasonUpstreamBusy: "the upstream has asked for a pause",
-	client.ReasonQuota:        "the quota is used up",
 	client.ReasonStorage:      "results fill max_bytes, or Redis's memory",
 }
 
 func stalled(cfg *config.Alerts, s *metrics.Status) finding {
-	l := when(present(s) > 0 && !stopped(s) && s.Since.Counts[metrics.Admitted] == 0)
+	l := when(overdue(s) > 0 && s.Since.Counts[metrics.Admitted] == 0)
 	if s.Since.Seconds == 0 {
 		l = unsure
 	}
 	// A slow room is not a stalled one.
 	patience := max(cfg.StalledAfter.Std(), time.Duration(min(3/s.Rate, 1e9)*float64(time.Second)).Round(time.Second))
 	return find(config.AlertStalled, config.Critical, l, "%d are waiting and nobody has entered for %v: %s",
-		present(s), config.Duration(patience), cmp.Or(stallCauses[s.Room.Reason], fmt.Sprintf("%d are inside", s.Room.Active))).after(patience)
+		overdue(s), config.Duration(patience), cmp.Or(stallCauses[s.Room.Reason], fmt.Sprintf("%d are inside", s.Room.Active))).after(patience)
 }
 
 // scaleOut looks for demand that the backend cannot meet. Refusals alone are no sign of that: a limit is there to refuse.
@@ -187,7 +228,7 @@ func scaleOut(cfg *config.Alerts, s *metrics.Status) finding {
 	switch trips := s.Minute.Counts[metrics.Trips]; {
 	case trips >= tripsToScale:
 		return scale(bad, "the circuit breaker has tripped %.0f times in a minute", trips)
-	case s.Kind == catalog.Room && (present(s) == 0 || stopped(s) || s.Room.Reason == client.ReasonQuota):
+	case s.Kind == catalog.Room && (present(s) == 0 || stopped(s) || s.Bottleneck == queue.LimitQuota || s.Bottleneck == queue.LimitPerSubject):
 		return scale(good, "")
 	case s.Rate < s.SetRate && (s.Kind == catalog.Room || s.Minute.Counts[metrics.Refused] > 0):
 		return scale(bad, "overloaded for %v: the rate is held at %.0f%% of the set one", sustained, 100*s.Rate/s.SetRate).after(sustained.Std())

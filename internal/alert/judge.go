@@ -38,6 +38,9 @@ func (j *judge) rule(cfg *config.Alerts, round *metrics.Round, active map[string
 		case holds && !isFiring:
 			f.Since = now.UTC()
 			events = append(events, newEvent(firing, f.Alert, now))
+		case holds && f.Text != alert.Text:
+			alert.Text = f.Text
+			events = append(events, newEvent(reworded, alert, now))
 		case over && isFiring:
 			events = append(events, newEvent(resolved, alert, now))
 		}

@@ -34,6 +34,18 @@ func room(stats queue.Stats, minute counts) *metrics.Status {
 	}
 }
 
+func limitedBy(limit queue.Limit, stats queue.Stats) *metrics.Status {
+	return with(room(stats, counts{}), func(s *metrics.Status) { s.Bottleneck = limit })
+}
+
+// denials is a room whose line moves, and which has had so many successes within the minute.
+func denials(rate float64, successes int64, d metrics.Denials) *metrics.Status {
+	totals := queue.Totals{Answers2xx: successes, Answers4xx: int64(d.Recent), Denied: int64(d.Recent)}
+	s := room(queue.Stats{Waiting: 29, Totals: totals}, counts{metrics.Admitted: 1, metrics.Calls: float64(successes) + d.Recent})
+	s.Rate, s.SetRate, s.Denials = rate, rate, d
+	return s
+}
+
 func limit(stats bucket.Stats, minute counts) *metrics.Status {
 	return &metrics.Status{Subject: metrics.Subject{Kind: catalog.Limit, Name: "sms"}, Limit: stats, Norm: -1, Minute: metrics.Span{Seconds: 60, Counts: minute}}
 }
@@ -68,6 +80,9 @@ func story(cfg *config.Alerts, at func(second int) *metrics.Status, takeovers ..
 		round := roundOf(second, at(second))
 		round.First = slices.Contains(takeovers, second)
 		for _, e := range j.rule(cfg, round, active) {
+			if e.Type == reworded {
+				continue
+			}
 			sign := "+"
 			if active[e.Data.key()] = e.Data; e.Type == resolved {
 				delete(active, e.Data.key())
@@ -109,6 +124,22 @@ func TestConditions(t *testing.T) {
 		{"a trip between two looks", "", with(room(queue.Stats{}, counts{}), func(s *metrics.Status) { s.Since.Counts[metrics.Trips] = 1 }), "+breaker_open@0"},
 		{"no worker", "", room(queue.Stats{Waiting: 3, Reason: client.ReasonNoWorker}, counts{}), "+stalled@60"},
 		{"a pause", "", room(queue.Stats{Waiting: 3, Reason: client.ReasonPaused, WaitMillis: 1e6}, counts{}), ""},
+		{"tomorrow's quota", "", limitedBy(queue.LimitQuota, queue.Stats{Waiting: 3, Active: 1, Reason: client.ReasonQuota, HeldMillis: 1e7, WaitMillis: 1e7}), ""},
+		{"subjects' quotas", "", limitedBy(queue.LimitQuota, queue.Stats{Waiting: 3, Backlogged: 3, Reason: client.ReasonQuota, WaitMillis: 1e7}), ""},
+		{"a subject's rate", "", limitedBy(queue.LimitPerSubject, queue.Stats{Waiting: 3, Backlogged: 3, Reason: client.ReasonPerSubject, WaitMillis: 1e7}), ""},
+		{"a subject's long job", "", limitedBy(queue.LimitPerSubject, queue.Stats{Waiting: 3, Backlogged: 3, Active: 1, WaitMillis: 1e7}), ""},
+		{"scheduled jobs", "", with(room(queue.Stats{}, counts{}), func(s *metrics.Status) { s.Room.Uncounted.Scheduled = 3 }), ""},
+		{"those with no worker", "", with(room(queue.Stats{Reason: client.ReasonNoWorker}, counts{}), func(s *metrics.Status) { s.Room.Uncounted.Scheduled = 3 }), "+stalled@60"},
+		{"hung jobs, short of a quota", "", limitedBy(queue.LimitQuota, queue.Stats{Waiting: 3, Active: 2, Reason: client.ReasonQuota}), "+stalled@60"},
+		{"hung jobs, with subjects", "", room(queue.Stats{Waiting: 9, Backlogged: 7, Active: 2}, counts{}), "+stalled@60"},
+		{"subjects whose upstream is down", "", room(queue.Stats{Waiting: 3, Backlogged: 3, Reason: client.ReasonUpstreamDown}, counts{}), "+stalled@60"},
+		{"an odd 403", "", denials(10, 900, metrics.Denials{Run: 1, Recent: 1, Answers: 50}), ""},
+		{"two in a busy room", "", denials(10, 900, metrics.Denials{Run: 2, Recent: 2, Answers: 50}), ""},
+		{"three in a row", "", denials(10, 900, metrics.Denials{Run: 3, Recent: 3, Answers: 50}), "+upstream_denied@0"},
+		{"many among successes", "", denials(10, 900, metrics.Denials{Recent: 30, Answers: 100}), "+upstream_denied@0"},
+		{"an odd 403 in a slow room", "", denials(0.1, 5, metrics.Denials{Run: 1, Recent: 1, Answers: 6}), ""},
+		{"two in a slow room", "", denials(0.1, 5, metrics.Denials{Run: 2, Recent: 2, Answers: 7}), "+upstream_denied@0"},
+		{"a slow room's first answer", "", denials(0.1, 0, metrics.Denials{Run: 1, Recent: 1, Answers: 1}), "+upstream_denied@0"},
 		{"only the absent", "", room(queue.Stats{Waiting: 3, Away: 3}, counts{}), ""},
 		{"one a minute", "", with(room(queue.Stats{Waiting: 3}, counts{}), func(s *metrics.Status) { s.Rate, s.SetRate = 1.0/60, 1.0/60 }), "+stalled@180"},
 		{"two trips", "", room(queue.Stats{}, counts{metrics.Trips: 2}), ""},
@@ -148,6 +179,10 @@ func TestNoFlapping(t *testing.T) {
 		{"a trickle of entries", "+stalled@61", func(s int) *metrics.Status { return pick(s%70 == 0, moving, stuck) }},
 		{"a slow but steady line", "+stalled@60 -stalled@130", func(s int) *metrics.Status { return pick(s >= 100 && s%5 == 0, moving, stuck) }},
 		{"a new leader, while it calms down", "+breaker_open@0 -breaker_open@330", func(s int) *metrics.Status { return pick(s < 290, open, calm) }},
+		{"denials, until a new leader has seen a success", "+upstream_denied@0 -upstream_denied@430", func(s int) *metrics.Status {
+			unseen := with(denials(10, 9, metrics.Denials{Recent: 30}), func(s *metrics.Status) { s.Denials = metrics.Denials{} })
+			return pick(s < 300, denials(10, 9, metrics.Denials{Run: 30, Recent: 30, Answers: 39}), pick(s < 400, unseen, denials(10, 90, metrics.Denials{Recent: 1, Answers: 50})))
+		}},
 		{"a quota that renews", "+quota_low@0 +quota_spent@0 -quota_low@130 -quota_spent@130", func(s int) *metrics.Status { return pick(s < 100, quota(0), quota(100)) }},
 		{"a limit that is removed", "+quota_low@0 -quota_low@100", func(s int) *metrics.Status { return pick(s < 100, quota(1), calm) }},
 	} {

@@ -17,6 +17,7 @@ const (
 	AlertHotKey         AlertName = "hot_key"
 	AlertTrafficSpike   AlertName = "traffic_spike"
 	AlertUpstreamErrors AlertName = "upstream_errors"
+	AlertUpstreamDenied AlertName = "upstream_denied"
 	AlertBreakerOpen    AlertName = "breaker_open"
 	AlertStalled        AlertName = "stalled"
 	AlertRedisDown      AlertName = "redis_down"
@@ -27,7 +28,7 @@ const (
 
 var alertNames = []AlertName{
 	AlertQuotaLow, AlertQuotaSpent, AlertRefusals, AlertHotKey, AlertTrafficSpike,
-	AlertUpstreamErrors, AlertBreakerOpen, AlertStalled, AlertRedisDown, AlertScaleOut, AlertCrowdedAddress, AlertUntrustedProxy,
+	AlertUpstreamErrors, AlertUpstreamDenied, AlertBreakerOpen, AlertStalled, AlertRedisDown, AlertScaleOut, AlertCrowdedAddress, AlertUntrustedProxy,
 }
 
 // Severity is how much an alert matters.

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -15,20 +16,29 @@ var (
 
 	callbacksStored = gauge("admit_callbacks_stored", "Callbacks that are yet to be delivered, or have been given up.", "state")
 
-	roomWaiting   = gauge("admit_room_waiting", "Tickets in the line, with those that are away.", "room")
-	roomAway      = gauge("admit_room_away", "Absent visitors, and jobs between attempts.", "room")
-	roomSetAside  = gauge("admit_room_set_aside", "Places that do not count, since their address is blocked or they have a challenge to answer.", "room", "reason")
-	roomTopShare  = gauge("admit_room_top_address_ratio", "The share of the places that the address with the most holds, blocked ones aside.", "room")
-	roomActive    = gauge("admit_room_active", "Visitors inside, or jobs that have their turn.", "room")
-	roomMaxActive = gauge("admit_room_max_active", "The cap on active tickets, where one is set.", "room")
-	roomBytes     = gauge("admit_room_stored_bytes", "The size of stored requests and results.", "room")
-	roomStock     = gauge("admit_room_stock", "What is left to sell, where it is counted.", "room")
-	roomEstimate  = gauge("admit_room_estimated_wait_seconds", "The wait at the back of the line, or 0 if it cannot be told.", "room")
-	roomRate      = gauge("admit_room_rate", "Turns a second that are in force.", "room")
-	roomSetRate   = gauge("admit_room_set_rate", "Turns a second that the operator has set.", "room")
-	roomBreaker   = gauge("admit_room_breaker_open", "Whether the circuit breaker is open or half-open.", "room")
-	roomState     = gauge("admit_room_state", "1 for the state that the room is in: open, closed, or why it gives no turns.", "room", "state")
-	roomEnded     = counter("admit_room_ended_total", "Tickets that have reached a final state.", "room", "state")
+	roomWaiting    = gauge("admit_room_waiting", "Tickets in the line, with those that are away.", "room")
+	roomAway       = gauge("admit_room_away", "Absent visitors, and jobs between attempts.", "room")
+	roomSetAside   = gauge("admit_room_set_aside", "Places that do not count, since their address is blocked or they have a challenge to answer.", "room", "reason")
+	roomTopShare   = gauge("admit_room_top_address_ratio", "The share of the places that the address with the most holds, blocked ones aside.", "room")
+	roomActive     = gauge("admit_room_active", "Visitors inside, or jobs that have their turn.", "room")
+	roomMaxActive  = gauge("admit_room_max_active", "The cap on active tickets, where one is set.", "room")
+	roomBytes      = gauge("admit_room_stored_bytes", "The size of stored requests and results.", "room")
+	roomStock      = gauge("admit_room_stock", "What is left to sell, where it is counted.", "room")
+	roomEstimate   = gauge("admit_room_estimated_wait_seconds", "The wait at the back of the line, or 0 if it cannot be told.", "room")
+	roomRate       = gauge("admit_room_rate", "Turns a second that are in force.", "room")
+	roomSetRate    = gauge("admit_room_set_rate", "Turns a second that the operator has set.", "room")
+	roomBreaker    = gauge("admit_room_breaker_open", "Whether the circuit breaker is open or half-open.", "room")
+	roomState      = gauge("admit_room_state", "1 for the state that the room is in: open, closed, or why it gives no turns.", "room", "state")
+	roomBottleneck = gauge("admit_room_bottleneck", "1 for what limits the room now, such as its rate, its cap or a quota.", "room", "cause")
+	roomBacklogged = gauge("admit_room_backlogged", "Waiting jobs that stand behind their own subject's pace, quota, hold or breaker.", "room")
+	roomScheduled  = gauge("admit_room_scheduled", "Jobs that wait for their not_before, and are not yet in the line.", "room")
+	roomKept       = gauge("admit_room_kept_jobs", "Jobs that failed or expired, and can be run again.", "room")
+	roomKeptBytes  = gauge("admit_room_kept_bytes", "The size of those jobs.", "room")
+	roomAnswers    = counter("admit_room_upstream_answers_total", "The upstream's answers to jobs, by the class of their status.", "room", "class")
+	roomDenied     = counter("admit_room_upstream_denied_total", "Those that were 401 or 403.", "room")
+	roomWaits      = histogram("admit_room_wait_seconds", "The time from a join, or a job's not_before, to its first turn.", "room")
+	roomLatencies  = histogram("admit_room_upstream_latency_seconds", "The time that the upstream took to begin its answer to a job.", "room")
+	roomEnded      = counter("admit_room_ended_total", "Tickets that have reached a final state.", "room", "state")
 
 	roomCounters = map[Counter]family{
 		Joined:          counter("admit_room_joined_total", "Tickets given out.", "room"),
@@ -76,6 +86,7 @@ func putRoom(out chan<- prometheus.Metric, s *Status, settings *config.Room) {
 		state = string(client.ReasonClosed)
 	}
 	roomState.put(out, 1, s.Name, cmp.Or(string(room.Reason), state))
+	roomBottleneck.put(out, 1, s.Name, string(s.Bottleneck))
 	if settings.MaxActive > 0 {
 		roomMaxActive.put(out, float64(settings.MaxActive), s.Name)
 	}
@@ -83,8 +94,7 @@ func putRoom(out chan<- prometheus.Metric, s *Status, settings *config.Room) {
 		roomStock.put(out, float64(*room.Stock), s.Name)
 	}
 	if settings.HoldsJobs() {
-		roomBytes.put(out, float64(room.Bytes), s.Name)
-		roomBreaker.put(out, truth(room.Breaker != "closed"), s.Name)
+		putJobs(out, s)
 	}
 	for c, f := range roomCounters {
 		f.put(out, s.reading.Totals[c], s.Name)
@@ -92,6 +102,35 @@ func putRoom(out chan<- prometheus.Metric, s *Status, settings *config.Room) {
 	for c, state := range finalStates {
 		roomEnded.put(out, s.reading.Totals[c], s.Name, string(state))
 	}
+}
+
+func putJobs(out chan<- prometheus.Metric, s *Status) {
+	room, totals := &s.Room, &s.Room.Totals
+	roomBytes.put(out, float64(room.Bytes), s.Name)
+	roomBreaker.put(out, truth(room.Breaker != "closed"), s.Name)
+	roomBacklogged.put(out, float64(room.Backlogged), s.Name)
+	roomScheduled.put(out, float64(room.Uncounted.Scheduled), s.Name)
+	roomKept.put(out, float64(room.Kept), s.Name)
+	roomKeptBytes.put(out, float64(room.KeptBytes), s.Name)
+	roomDenied.put(out, float64(totals.Denied), s.Name)
+	for class, count := range map[string]int64{"2xx": totals.Answers2xx, "3xx": totals.Answers3xx, "4xx": totals.Answers4xx, "5xx": totals.Answers5xx} {
+		roomAnswers.put(out, float64(count), s.Name, class)
+	}
+}
+
+func (src Source) putHistograms(ctx context.Context, out chan<- prometheus.Metric, name string) error {
+	room, err := src.Queue.Room(name)
+	if err != nil {
+		return err
+	}
+	histograms, err := room.Histograms(ctx)
+	if err != nil {
+		return err
+	}
+	if roomWaits.put(out, histograms.Wait, name); room.Settings().HoldsJobs() {
+		roomLatencies.put(out, histograms.Latency, name)
+	}
+	return nil
 }
 
 func putLimit(out chan<- prometheus.Metric, s *Status) {

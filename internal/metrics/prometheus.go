@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/errgroup"
 
 	"admit/internal/bucket"
 	"admit/internal/catalog"
@@ -48,13 +50,17 @@ func (src Source) collect(out chan<- prometheus.Metric) {
 		var statuses []*Status
 		statuses, err = src.readAll(ctx, snapshot, subjects(snapshot))
 		nodes.put(out, float64(snapshot.Nodes))
+		var histograms errgroup.Group
+		histograms.SetLimit(parallel)
 		for _, s := range statuses {
 			if s.Kind == catalog.Room {
 				putRoom(out, s, snapshot.Rooms[s.Name])
+				histograms.Go(func() error { return src.putHistograms(ctx, out, s.Name) })
 			} else {
 				putLimit(out, s)
 			}
 		}
+		err = cmp.Or(histograms.Wait(), err)
 	}
 	if err == nil {
 		if backlog, err := src.Callbacks.Backlog(ctx); err == nil {
@@ -81,6 +87,22 @@ func counter(name, help string, labels ...string) family {
 
 func (f family) put(out chan<- prometheus.Metric, value float64, labels ...string) {
 	out <- prometheus.MustNewConstMetric(f.desc, f.kind, value, labels...)
+}
+
+type histogramFamily struct{ desc *prometheus.Desc }
+
+func histogram(name, help string, labels ...string) histogramFamily {
+	return histogramFamily{prometheus.NewDesc(name, help, labels, nil)}
+}
+
+func (f histogramFamily) put(out chan<- prometheus.Metric, h queue.Histogram, labels ...string) {
+	buckets, count := map[float64]uint64{}, uint64(0)
+	for i, n := range h.Counts {
+		if count += n; i < len(h.BoundsMillis) {
+			buckets[h.BoundsMillis[i]/1000] = count
+		}
+	}
+	out <- prometheus.MustNewConstHistogram(f.desc, count, h.SumMillis/1000, buckets, labels...)
 }
 
 func truth(is bool) float64 {

@@ -14,6 +14,7 @@ import (
 
 	"admit/internal/bucket"
 	"admit/internal/catalog"
+	"admit/internal/config"
 	"admit/internal/notify/callback"
 	"admit/internal/queue"
 	"admit/internal/store"
@@ -133,6 +134,9 @@ type Status struct {
 	Subject
 	Room  queue.Stats
 	Limit bucket.Stats
+	// Bottleneck is what limits the room, and Denials is filled in by a sampler.
+	Bottleneck queue.Limit
+	Denials    Denials
 	// Closed says that the room is closed or retired. Room.Reason tells of that only where it stops the turns.
 	Closed bool
 	// PlacesPerAddress is the room's setting.
@@ -184,7 +188,7 @@ func (src Source) read(ctx context.Context, snapshot *catalog.Snapshot, subject 
 		s.Rate, s.SetRate = snapshot.Rooms[s.Name].Rate.PerSecond(), snapshot.BaseRooms[s.Name].Rate.PerSecond()
 		s.Closed = snapshot.Rooms[s.Name].Closed || snapshot.Retired[s.Name]
 		s.PlacesPerAddress = snapshot.Rooms[s.Name].PlacesPerAddress
-		return s, src.readRoom(ctx, s)
+		return s, src.readRoom(ctx, s, snapshot.BaseRooms[s.Name].Rate)
 	}
 	if rate := snapshot.Limits[s.Name].LeadRate(); rate.Count > 0 {
 		s.Rate, s.SetRate = rate.PerSecond(), snapshot.BaseLimits[s.Name].LeadRate().PerSecond()
@@ -197,7 +201,9 @@ func (src Source) read(ctx context.Context, snapshot *catalog.Snapshot, subject 
 	return s, err
 }
 
-func (src Source) readRoom(ctx context.Context, s *Status) error {
+var bottlenecks queue.Bottlenecks
+
+func (src Source) readRoom(ctx context.Context, s *Status, set config.Rate) error {
 	room, err := src.Queue.Room(s.Name)
 	if err != nil {
 		return err
@@ -207,8 +213,9 @@ func (src Source) readRoom(ctx context.Context, s *Status) error {
 		return err
 	}
 	if room.Epoch() != epoch { // the totals may be from either side of the reset
-		return src.readRoom(ctx, s)
+		return src.readRoom(ctx, s, set)
 	}
+	s.Bottleneck = bottlenecks.Find(room, &s.Room, set).Limit
 	t := s.Room.Totals
 	s.reading = reading{Epoch: epoch, Waiting: s.Room.Waiting, Active: s.Room.Active, Rate: s.Rate, Totals: Counts{
 		Joined: float64(t.Joined), Refused: float64(t.Refused), Admitted: float64(t.Admitted), Work: float64(t.Work),

@@ -63,6 +63,7 @@ type track struct {
 	busy    time.Time
 	// writtenAt is the time of the last reading in the history.
 	writtenAt time.Time
+	denials   Denials
 }
 
 // NewSampler returns a sampler that hands each round that it leads to the followers, in order.
@@ -197,17 +198,19 @@ func (t *track) wake(now time.Time) {
 	t.busy = now
 }
 
-// note fills in a status's Since, and returns the readings that the history needs.
+// note fills in a status's Since and Denials, and returns the readings that the history needs.
 func (s *Sampler) note(status *Status) (readings []reading) {
 	now, t := status.reading, s.tracks[status.Subject]
 	if t == nil {
-		t = &track{last: now, written: true, writtenAt: now.time()}
+		t = &track{last: now, written: true, writtenAt: now.time(), denials: firstDenials(status.Room.Totals)}
+		status.Denials = t.denials
 		if s.tracks[status.Subject] = t; !now.empty() || status.Limit.Recent.Allowed+status.Limit.Recent.Refused > 0 {
 			t.busy = now.time()
 		}
 		return []reading{now}
 	}
-	status.Since = now.since(&t.last)
+	t.denials.observe(status.Room.Totals)
+	status.Since, status.Denials = now.since(&t.last), t.denials
 	quiet := now.quietSince(&t.last)
 	if !quiet {
 		t.busy = now.time()
