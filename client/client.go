@@ -29,9 +29,14 @@ type Client struct {
 	Dialer *websocket.Dialer
 	// RetryFor is how long a call that is safe to repeat is tried while admit is away. New sets 30 s.
 	RetryFor time.Duration
+	// Merge lets concurrent joins, and concurrent checks, share a request. New sets it. Such a request has
+	// none of its callers' contexts, so clear it if HTTP's transport reads values from them.
+	Merge bool
 
 	base, key string
 	passKeys  keyCache
+	joins     merger[BatchTicket]
+	checks    merger[BatchVerdict]
 }
 
 // New returns a Client for the API at baseURL, such as "http://127.0.0.1:8080". Without an API key
@@ -46,6 +51,7 @@ func New(baseURL, apiKey string) *Client {
 		}},
 		Dialer:   &websocket.Dialer{Proxy: http.ProxyFromEnvironment, HandshakeTimeout: callTimeout},
 		RetryFor: 30 * time.Second,
+		Merge:    true,
 		base:     strings.TrimRight(baseURL, "/"), key: strings.TrimSpace(apiKey),
 	}
 }
@@ -55,6 +61,7 @@ type call struct {
 	method, path   string
 	body           any
 	idempotencyKey string
+	trace          Trace
 	waitSeconds    int
 }
 
@@ -62,7 +69,40 @@ type call struct {
 func send[T any](ctx context.Context, c *Client, call call) (*T, http.Header, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout+time.Duration(call.waitSeconds)*time.Second)
 	defer cancel()
-	request, err := c.newRequest(ctx, call)
+	body, err := encode(call.body)
+	if err != nil {
+		return nil, nil, fmt.Errorf("admit: %w", err)
+	}
+	text, header, err := c.roundTrip(ctx, call, body)
+	if err != nil {
+		return nil, header, err
+	}
+	var value T
+	if err := json.Unmarshal(text, &value); err != nil {
+		return nil, header, c.notAdmit(err)
+	}
+	return &value, header, nil
+}
+
+func (c *Client) notAdmit(err error) error {
+	return fmt.Errorf("admit: %s did not answer as admit's API does: %w", c.base, err)
+}
+
+// encode returns no bytes for nil.
+func encode(value any) ([]byte, error) {
+	if value == nil {
+		return nil, nil
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // a job's body should reach the upstream as it was written
+	err := encoder.Encode(value)
+	return text.Bytes(), err
+}
+
+// roundTrip makes a call with its body encoded, and returns the body of a successful reply.
+func (c *Client) roundTrip(ctx context.Context, call call, body []byte) ([]byte, http.Header, error) {
+	request, err := c.newRequest(ctx, call, body)
 	if err != nil {
 		return nil, nil, fmt.Errorf("admit: %w", withoutURL(err))
 	}
@@ -78,30 +118,18 @@ func send[T any](ctx context.Context, c *Client, call call) (*T, http.Header, er
 	if reply.StatusCode/100 != 2 {
 		return nil, reply.Header, problemIn(reply, text)
 	}
-	var value T
-	if err := json.Unmarshal(text, &value); err != nil {
-		return nil, reply.Header, fmt.Errorf("admit: %s did not answer as admit's API does: %w", c.base, err)
-	}
-	return &value, reply.Header, nil
+	return text, reply.Header, nil
 }
 
-func (c *Client) newRequest(ctx context.Context, call call) (*http.Request, error) {
-	var body bytes.Buffer
-	if call.body != nil {
-		encoder := json.NewEncoder(&body)
-		encoder.SetEscapeHTML(false) // a job's body should reach the upstream as it was written
-		if err := encoder.Encode(call.body); err != nil {
-			return nil, err
-		}
-	}
-	request, err := http.NewRequestWithContext(ctx, call.method, c.base+call.path, &body)
+func (c *Client) newRequest(ctx context.Context, call call, body []byte) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, call.method, c.base+call.path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	if request.URL.Scheme != "http" && request.URL.Scheme != "https" {
 		return nil, fmt.Errorf("the base URL %q must begin with http:// or https://", c.base)
 	}
-	if call.body != nil {
+	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
 	if c.key != "" {
@@ -109,6 +137,12 @@ func (c *Client) newRequest(ctx context.Context, call call) (*http.Request, erro
 	}
 	if call.idempotencyKey != "" {
 		request.Header.Set("Idempotency-Key", fmt.Sprintf("%q", call.idempotencyKey))
+	}
+	if call.trace.Parent != "" {
+		request.Header.Set("Traceparent", call.trace.Parent)
+	}
+	if call.trace.State != "" {
+		request.Header.Set("Tracestate", call.trace.State)
 	}
 	if call.waitSeconds > 0 {
 		request.Header.Set("Prefer", fmt.Sprint("wait=", call.waitSeconds))
@@ -148,12 +182,12 @@ func away(err error) bool {
 	return ok
 }
 
-// insist makes a call that is safe to repeat until admit answers it, for no longer than limit. Zero is no limit.
-func insist[T any](ctx context.Context, c *Client, call call, limit time.Duration) (*T, error) {
+// retryWithin repeats a try that is safe to repeat until admit answers it, for no longer than limit. Zero is no limit.
+func retryWithin[T any](ctx context.Context, limit time.Duration, try func() (T, error)) (T, error) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = 200*time.Millisecond, 5*time.Second
-	return backoff.Retry(ctx, func() (*T, error) {
-		value, _, err := send[T](ctx, c, call)
+	return backoff.Retry(ctx, func() (T, error) {
+		value, err := try()
 		if err != nil && !away(err) {
 			err = backoff.Permanent(err)
 		}
@@ -161,10 +195,20 @@ func insist[T any](ctx context.Context, c *Client, call call, limit time.Duratio
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(limit))
 }
 
-// retry is insist for as long as RetryFor says.
-func retry[T any](ctx context.Context, c *Client, call call) (*T, error) {
-	return insist[T](ctx, c, call, max(c.RetryFor, time.Nanosecond))
+// sending returns one try at a call.
+func sending[T any](ctx context.Context, c *Client, call call) func() (*T, error) {
+	return func() (*T, error) {
+		value, _, err := send[T](ctx, c, call)
+		return value, err
+	}
 }
+
+// retry repeats a call for as long as RetryFor says.
+func retry[T any](ctx context.Context, c *Client, call call) (*T, error) {
+	return retryWithin(ctx, c.retryLimit(), sending[T](ctx, c, call))
+}
+
+func (c *Client) retryLimit() time.Duration { return max(c.RetryFor, time.Nanosecond) }
 
 func sleep(ctx context.Context, d time.Duration) error {
 	select {

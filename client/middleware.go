@@ -37,11 +37,11 @@ func (c *Client) RequireLimit(limit Limit, next http.Handler) http.Handler {
 			check = limit.Check(r)
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), checkTimeout)
-		verdict, header, err := send[Verdict](ctx, c, limitCall(limit.Name, "check", check))
+		verdict, err := c.check(ctx, limit.Name, check, batchRoute{withHeaders: true, timeout: checkTimeout})
 		cancel()
-		for name, values := range header {
-			if strings.Contains(name, "Ratelimit") || name == "Retry-After" {
-				w.Header()[name] = values
+		if verdict != nil {
+			for name, value := range verdict.Headers {
+				w.Header().Set(name, value)
 			}
 		}
 		problem, answered := errors.AsType[*Problem](err)

@@ -25,14 +25,30 @@ func (c *Client) SubmitOnce(ctx context.Context, room, idempotencyKey string, jo
 	if c.key == "" || idempotencyKey == "" {
 		return nil, errors.New("admit: SubmitOnce needs both the API key and an idempotency key")
 	}
-	return retry[Ticket](ctx, c, joinCall(room, idempotencyKey, join))
+	return retryWithin(ctx, c.retryLimit(), func() (*Ticket, error) { return c.join(ctx, room, idempotencyKey, join) })
+}
+
+// join tries once, in a batch if other joins are under way.
+func (c *Client) join(ctx context.Context, room, idempotencyKey string, join Join) (*Ticket, error) {
+	item := &BatchJoin{Join: join, IdempotencyKey: &idempotencyKey, Traceparent: join.Trace.Parent, Tracestate: join.Trace.State}
+	alone := sending[BatchTicket](ctx, c, joinCall(room, idempotencyKey, join))
+	t, err := c.joins.do(ctx, c, batchRoute{path: roomPath(room) + "/batch", timeout: callTimeout}, item, alone)
+	if err == nil && t.Replayed && t.State.Final() { // a batch leaves the result out
+		t, err = alone()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &t.Ticket, nil
 }
 
 func joinCall(room, idempotencyKey string, join Join) call {
-	return call{method: http.MethodPost, path: ticketsPath(room), body: join, idempotencyKey: idempotencyKey}
+	return call{method: http.MethodPost, path: ticketsPath(room), body: join, idempotencyKey: idempotencyKey, trace: join.Trace}
 }
 
-func ticketsPath(room string) string { return "/v1/rooms/" + url.PathEscape(room) + "/tickets" }
+func roomPath(room string) string { return "/v1/rooms/" + url.PathEscape(room) }
+
+func ticketsPath(room string) string { return roomPath(room) + "/tickets" }
 
 // path needs only Room and ID, which are all that a caller must store to come back to a ticket.
 func (t *Ticket) path() string { return ticketsPath(t.Room) + "/" + url.PathEscape(t.ID) }

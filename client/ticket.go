@@ -136,7 +136,12 @@ type Join struct {
 	// A job waits aside until NotBefore, and expires unsent after Deadline.
 	NotBefore time.Time `json:"not_before,omitzero"`
 	Deadline  time.Time `json:"deadline,omitzero"`
+	// Trace is passed on to the upstream and the callback. It travels in headers.
+	Trace Trace `json:"-"`
 }
+
+// Trace is a W3C trace context: the values of the headers traceparent and tracestate.
+type Trace struct{ Parent, State string }
 
 // Request is what a job sends to its room's upstream.
 type Request struct {

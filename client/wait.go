@@ -37,7 +37,7 @@ func (c *Client) Wait(ctx context.Context, t *Ticket, onNews func(*Ticket)) (*Ti
 		// A long poll tells of a turn at once, and of the position as often as admit advises.
 		seconds := int(math.Ceil(min(max(t.PollAfterSeconds, 1), 30)))
 		next := time.Now().Add(time.Duration(seconds) * time.Second)
-		news, err := insist[Ticket](ctx, c, call{method: http.MethodGet, path: t.path(), waitSeconds: seconds}, 0)
+		news, err := retryWithin(ctx, 0, sending[Ticket](ctx, c, call{method: http.MethodGet, path: t.path(), waitSeconds: seconds}))
 		if err == nil && !hear(news) {
 			err = sleep(ctx, time.Until(next)) // a full server answers at once
 		}

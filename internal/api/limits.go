@@ -50,8 +50,8 @@ func callOf(key *config.APIKey, check *client.Check) (call bucket.Call, err erro
 	return call, err
 }
 
-func verdictOf(d *bucket.Decision) *client.Verdict {
-	verdict := &client.Verdict{Allowed: true, Degraded: d.Degraded, Receipt: d.Receipt}
+func verdictOf(d *bucket.Decision) client.Verdict {
+	verdict := client.Verdict{Allowed: true, Degraded: d.Degraded, Receipt: d.Receipt}
 	if d.Rule != "" {
 		verdict.Remaining = new(d.Remaining)
 	}

@@ -94,6 +94,36 @@ paths:
                 "410": {description: The callback is given up at once.}
                 default: {description: "It is tried again, no sooner than Retry-After says. A redirect is not followed."}
 
+  /v1/rooms/{room}/batch:
+    parameters:
+      - $ref: "#/components/parameters/Room"
+    post:
+      operationId: joinBatch
+      tags: [tickets]
+      summary: Join many times in one call
+      description: The items line up in their order. One that fails does not fail the others.
+      security: [{apiKey: []}]
+      parameters:
+        - $ref: "#/components/parameters/Traceparent"
+        - $ref: "#/components/parameters/Tracestate"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/JoinBatch"}
+      responses:
+        "200":
+          description: A ticket or a problem for each item, in their order. A ticket comes without its result.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TicketBatch"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/NoKey"}
+        "403": {$ref: "#/components/responses/OutOfScope"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
   /v1/rooms/{room}/tickets/{id}:
     parameters:
       - $ref: "#/components/parameters/Room"
@@ -204,6 +234,33 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "429": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/limits/{limit}/batch:
+    parameters:
+      - $ref: "#/components/parameters/Limit"
+    post:
+      operationId: checkBatch
+      tags: [limits]
+      summary: Check many calls in one
+      description: The items are decided in their order. One that fails does not fail the others.
+      security: [{apiKey: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CheckBatch"}
+      responses:
+        "200":
+          description: A verdict or a problem for each item, in their order.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/VerdictBatch"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/NoKey"}
+        "403": {$ref: "#/components/responses/OutOfScope"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
   /v1/limits/{limit}/refund:
@@ -336,7 +393,7 @@ components:
     Join:
       type: object
       additionalProperties: false
-      properties:
+      properties: &join
         subject: {type: string, maxLength: 256, description: Whom the ticket is for.}
         lane: {type: string, description: "One of the room's lanes. Left out, it is the lane named default."}
         cost: {type: integer, minimum: 1, maximum: 1000000, description: "How many turns the ticket counts as; 1 if left out."}
@@ -345,6 +402,21 @@ components:
         deadline: {type: string, format: date-time, description: A job that has not been sent by then expires.}
         callback_url: {type: string, format: uri, maxLength: 2048}
         request: {$ref: "#/components/schemas/Request"}
+    JoinBatch:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/BatchJoin"}}
+    BatchJoin:
+      type: object
+      description: A join, with what a single one sends in headers.
+      additionalProperties: false
+      properties:
+        <<: *join
+        idempotency_key: {type: string, minLength: 1, maxLength: 255}
+        traceparent: {type: string, description: In place of the batch's own.}
+        tracestate: {type: string}
     Request:
       type: object
       description: What a job sends to its room's upstream.
@@ -355,6 +427,16 @@ components:
         headers: {type: object, additionalProperties: {type: string}}
         body: {description: "A string is sent as it is, and any other value but null as JSON."}
         body_base64: {type: string, contentEncoding: base64, description: "Bytes, in place of body."}
+    TicketBatch:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            oneOf:
+              - $ref: "#/components/schemas/Ticket"
+              - $ref: "#/components/schemas/Problem"
     Ticket:
       type: object
       required: [id, room, state, url]
@@ -390,6 +472,7 @@ components:
         result: {$ref: "#/components/schemas/Result"}
         error: {$ref: "#/components/schemas/Failure"}
         callback: {$ref: "#/components/schemas/Delivery"}
+        replayed: {type: boolean, description: "In a batch: the ticket is that of an earlier join."}
     Result:
       type: object
       description: The upstream's answer. A failed job has one if its status is in upstream.fail_on, or if it broke off.
@@ -430,6 +513,23 @@ components:
         cost: {type: integer, minimum: 0, description: "1 if left out; 0 only looks."}
         tier: {type: string}
         refundable: {type: boolean, description: Asks for a receipt.}
+    CheckBatch:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Check"}}
+        headers: {type: boolean, description: Asks for each item's RateLimit fields.}
+    VerdictBatch:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            oneOf:
+              - $ref: "#/components/schemas/Verdict"
+              - $ref: "#/components/schemas/Problem"
     Verdict:
       type: object
       required: [allowed]
@@ -439,6 +539,10 @@ components:
         delay_seconds: {type: number, minimum: 0, description: The pause that makes a leaky bucket's outflow even.}
         degraded: {type: boolean, description: Decided without Redis.}
         receipt: {type: string}
+        headers: &limitHeaders
+          type: object
+          description: "In a batch that asks for them: the headers that a single check would get."
+          additionalProperties: {type: string}
     Refund:
       type: object
       additionalProperties: false
@@ -466,6 +570,7 @@ components:
         wait_seconds: {type: number, minimum: 0, description: How much longer a request that the gate would not hold had to wait.}
         reason: {type: string, description: "Why it had to, as a ticket would say."}
         degraded: {type: boolean, description: Decided without Redis.}
+        headers: *limitHeaders
     JWKS:
       type: object
       required: [keys]

@@ -58,9 +58,11 @@ func New(o Options) *Server {
 	s.tickets.File, s.tickets.From = s.config.Load, s.from
 
 	s.mux.Handle("/v1/rooms/{room}/tickets", httpx.Methods{http.MethodPost: s.join})
+	s.mux.Handle("/v1/rooms/{room}/batch", httpx.Methods{http.MethodPost: s.joinBatch})
 	s.tickets.Mount(&s.mux, "/v1/rooms/{room}/tickets/{id}")
 	s.mux.Handle("/v1/rooms/{room}/tickets/{id}/answer", httpx.Methods{http.MethodPost: s.tickets.Answer})
 	s.mux.Handle("/v1/limits/{limit}/check", httpx.Methods{http.MethodPost: s.check})
+	s.mux.Handle("/v1/limits/{limit}/batch", httpx.Methods{http.MethodPost: s.checkBatch})
 	s.mux.Handle("/v1/limits/{limit}/refund", httpx.Methods{http.MethodPost: s.refund})
 	s.mux.Handle("/.well-known/jwks.json", httpx.Methods{http.MethodGet: ticketapi.JWKS(o.Queue)})
 	s.mux.Handle("/openapi.json", httpx.Methods{http.MethodGet: serveOpenAPI})

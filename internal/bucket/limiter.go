@@ -122,34 +122,47 @@ func (l *Limiter) Check(ctx context.Context, limit string, call Call) (Decision,
 		return Decision{}, err
 	}
 	decision := l.decide(ctx, p, r, began)
+	l.record(p, r, call, &decision, began)
+	return decision, nil
+}
+
+// record gives a decided call its receipt, and counts it.
+func (l *Limiter) record(p *plan, r *request, call Call, decision *Decision, began time.Time) {
 	if call.Refundable && decision.Allowed && !decision.Degraded {
 		decision.Receipt = l.receipt(p, r)
 	}
 	if call.Cost > 0 {
-		l.count(p, r, &decision, began)
+		l.count(p, r, decision, began)
 	}
-	return decision, nil
 }
 
 func (l *Limiter) decide(ctx context.Context, p *plan, r *request, now time.Time) Decision {
-	if r.blocked || len(r.slots) == 0 {
+	switch {
+	case l.isDecided(r, now):
 		return r.decision()
-	}
-	if r.twoLanes {
+	case r.twoLanes:
 		return l.decideSplit(ctx, p, r, now)
 	}
-	if l.recall(r, now) {
-		return r.decision()
-	}
-	lane := l.lanes[r.lane]
-	if !lane.down.Load() {
+	err := errDown
+	if lane := l.lanes[r.lane]; !lane.down.Load() {
 		// The lane bounds the wait. Leaving early would race with the batch that fills r in.
-		if _, err := lane.batcher.Do(context.WithoutCancel(ctx), r); err == nil && r.answered {
-			l.refusals.remember(r, now)
-			return r.decision()
-		}
+		_, err = lane.batcher.Do(context.WithoutCancel(ctx), r)
 	}
-	return l.decideAlone(p, r, lane)
+	return l.conclude(p, r, err == nil, now)
+}
+
+// isDecided says whether r needs no counter read.
+func (l *Limiter) isDecided(r *request, now time.Time) bool {
+	return r.blocked || len(r.slots) == 0 || !r.twoLanes && l.recall(r, now)
+}
+
+// conclude decides by Redis's answer, or without Redis if r was not sent or got none.
+func (l *Limiter) conclude(p *plan, r *request, sent bool, now time.Time) Decision {
+	if !sent || !r.answered {
+		return l.decideAlone(p, r, l.lanes[r.lane])
+	}
+	l.refusals.remember(r, now)
+	return r.decision()
 }
 
 // recall says whether r is refused from memory. An outage goes by on_outage instead.

@@ -89,8 +89,17 @@ func IdempotencyKey(h http.Header) (string, error) {
 		return "", Invalid(IdempotencyHeader, "is given twice")
 	case !ok:
 		return "", Invalid(IdempotencyHeader, "begins with a quote, but is not one quoted string")
-	case key == "" || len(key) > maxIdempotencyLength || strings.ContainsFunc(key, func(c rune) bool { return c < ' ' || c > '~' }):
-		return "", Invalid(IdempotencyHeader, fmt.Sprintf("must be 1 to %d printable ASCII characters", maxIdempotencyLength))
+	}
+	if err := CheckIdempotencyKey(IdempotencyHeader, key); err != nil {
+		return "", err
 	}
 	return key, nil
+}
+
+// CheckIdempotencyKey returns the problem of a key that is given in field, if it has one.
+func CheckIdempotencyKey(field, key string) error {
+	if key == "" || len(key) > maxIdempotencyLength || strings.ContainsFunc(key, func(c rune) bool { return c < ' ' || c > '~' }) {
+		return Invalid(field, fmt.Sprintf("must be 1 to %d printable ASCII characters", maxIdempotencyLength))
+	}
+	return nil
 }

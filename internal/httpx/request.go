@@ -56,8 +56,8 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, v any) error {
 	return ReadJSONUpTo(w, r, v, maxBody)
 }
 
-// ReadJSONUpTo is ReadJSON with another limit.
-func ReadJSONUpTo(w http.ResponseWriter, r *http.Request, v any, limit int64) error {
+// ReadJSONUpTo is ReadJSON with another limit, and any further options.
+func ReadJSONUpTo(w http.ResponseWriter, r *http.Request, v any, limit int64, options ...json.Options) error {
 	if r.ContentLength == 0 {
 		return nil
 	}
@@ -76,7 +76,12 @@ func ReadJSONUpTo(w http.ResponseWriter, r *http.Request, v any, limit int64) er
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil
 	}
-	if err := json.Unmarshal(text, v, strictly); err != nil {
+	return DecodeJSON(text, v, options...)
+}
+
+// DecodeJSON is ReadJSON for a text that is at hand.
+func DecodeJSON(text []byte, v any, options ...json.Options) error {
+	if err := json.Unmarshal(text, v, append([]json.Options{strictly}, options...)...); err != nil {
 		return jsonProblem(err)
 	}
 	return nil
@@ -87,6 +92,9 @@ func tooLarge(limit int64) *client.Problem {
 }
 
 func jsonProblem(err error) *client.Problem {
+	if own, ok := errors.AsType[*client.Problem](err); ok {
+		return own
+	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		field := fieldAt(syntax.JSONPointer)
 		if errors.Is(err, jsontext.ErrDuplicateName) {

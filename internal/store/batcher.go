@@ -54,14 +54,37 @@ func NewBatcher[Req, Reply any](flush func(context.Context, []Req) ([]Reply, err
 
 // Do sends request with the next batch and returns its reply, within the flush's own time limit.
 // A caller with less patience gives ctx a deadline; the request may then still be flushed.
-func (b *Batcher[Req, Reply]) Do(ctx context.Context, request Req) (Reply, error) {
-	var none Reply
-	if err := ctx.Err(); err != nil {
-		return none, err
+func (b *Batcher[Req, Reply]) Do(ctx context.Context, request Req) (reply Reply, err error) {
+	replies, err := b.doSome(ctx, []Req{request})
+	if err != nil {
+		return reply, err
 	}
-	joined, index := b.add(request)
+	return replies[0], nil
+}
+
+// DoAll is Do for many requests, which reach Redis in their order. It stops at the first flush that
+// fails, and then returns only the replies from before it.
+func (b *Batcher[Req, Reply]) DoAll(ctx context.Context, requests []Req) ([]Reply, error) {
+	replies := make([]Reply, 0, len(requests))
+	// Two flushes may overtake each other, so each part waits for the one before it.
+	for len(replies) < len(requests) {
+		part, err := b.doSome(ctx, requests[len(replies):])
+		if err != nil {
+			return replies, err
+		}
+		replies = append(replies, part...)
+	}
+	return replies, nil
+}
+
+// doSome returns the replies to as many of requests as the next batch has room for, which is one at least.
+func (b *Batcher[Req, Reply]) doSome(ctx context.Context, requests []Req) ([]Reply, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	joined, from, to := b.add(requests)
 	if joined == nil {
-		return none, ErrOverloaded
+		return nil, ErrOverloaded
 	}
 	if _, hurried := ctx.Deadline(); !hurried {
 		<-joined.done // far cheaper than to watch the context too
@@ -69,22 +92,22 @@ func (b *Batcher[Req, Reply]) Do(ctx context.Context, request Req) (Reply, error
 		select {
 		case <-joined.done:
 		case <-ctx.Done():
-			return none, ctx.Err()
+			return nil, ctx.Err()
 		}
 	}
 	if joined.err != nil {
-		return none, joined.err
+		return nil, joined.err
 	}
-	return joined.replies[index], nil
+	return joined.replies[from:to], nil
 }
 
-// add returns the batch that took request and its place there, or nil if the backlog is full.
-func (b *Batcher[Req, Reply]) add(request Req) (*batch[Req, Reply], int) {
+// add returns the batch that took the first of requests and their places there, or nil if the backlog is full.
+func (b *Batcher[Req, Reply]) add(requests []Req) (_ *batch[Req, Reply], from, to int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if n := len(b.backlog); n == 0 || b.backlog[n-1].full() {
 		if n == maxBacklog || n > 1 && time.Until(b.backlog[0].deadline) < callTimeout-shedAfter {
-			return nil, 0
+			return nil, 0, 0
 		}
 		b.backlog = append(b.backlog, &batch[Req, Reply]{
 			requests: make([]Req, 0, b.lastSize),
@@ -93,12 +116,13 @@ func (b *Batcher[Req, Reply]) add(request Req) (*batch[Req, Reply], int) {
 		})
 	}
 	last := b.backlog[len(b.backlog)-1]
-	last.requests = append(last.requests, request)
+	from = len(last.requests)
+	last.requests = append(last.requests, requests[:min(len(requests), maxBatch-from)]...)
 	if b.flying == 0 || b.flying < maxFlying && b.backlog[0].full() {
 		b.flying++
 		go b.drain()
 	}
-	return last, len(last.requests) - 1
+	return last, from, len(last.requests)
 }
 
 func (b *Batcher[Req, Reply]) drain() {

@@ -28,6 +28,8 @@ type enqueueCall struct {
 	err error
 	// message is that of a large parked task, which is left out of the script and has yet to be stored.
 	message []byte
+	// deferred, if set, takes the script call, which is then not sent but answered as if it had succeeded.
+	deferred *[]scriptCall
 }
 
 // leaveOutLarge returns the arguments of an enqueue, whose first is the message.
@@ -77,6 +79,10 @@ func (c *conn) cluster() *redis.ClusterClient {
 
 func (c *conn) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
 	call := enqueueCallOf(ctx)
+	if call.deferred != nil {
+		*call.deferred = append(*call.deferred, scriptCall{sha, keys, args})
+		return redis.NewCmdResult(int64(1), nil)
+	}
 	if !call.newWork {
 		allowed, known := c.allowed.Load(sha)
 		if !known {

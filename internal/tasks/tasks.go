@@ -15,11 +15,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
 
 	"admit/internal/loop"
 	"admit/internal/store"
@@ -88,6 +90,42 @@ func (c *Client) Queue(name, taskType string) *Queue {
 func (q *Queue) Park(ctx context.Context, id string, payload []byte) error {
 	return q.enqueue(ctx, &enqueueCall{newWork: true}, id, payload, asynq.ProcessIn(never))
 }
+
+// ParkAll is Park for many tasks, in few trips to Redis. It returns the error of each.
+func (q *Queue) ParkAll(ctx context.Context, ids []string, payloads [][]byte) []error {
+	errs := make([]error, len(ids))
+	var calls []scriptCall
+	var indexes []int
+	for i, id := range ids {
+		if len(payloads[i]) > largeMessage {
+			errs[i] = q.Park(ctx, id, payloads[i])
+		} else if errs[i] = q.enqueue(ctx, &enqueueCall{deferred: &calls}, id, payloads[i], asynq.ProcessIn(never)); errs[i] == nil {
+			indexes = append(indexes, i)
+		}
+		if errs[i] != nil { // Redis is in trouble, and each further try could take a timeout
+			return slices.Repeat(errs[i:i+1], len(ids))
+		}
+	}
+	if len(calls) == 0 {
+		return errs
+	}
+	batcher := q.client.conn.batcher(calls[0].keys[0], true)
+	cmds, err := batcher.DoAll(ctx, calls)
+	if cold := slices.IndexFunc(cmds, isNoScript); cold >= 0 {
+		// A single call brings the script's text. Storing a task again changes nothing.
+		if err = q.Park(ctx, ids[indexes[cold]], payloads[indexes[cold]]); err == nil {
+			cmds, err = batcher.DoAll(ctx, calls)
+		}
+	}
+	for n, i := range indexes {
+		if errs[i] = err; n < len(cmds) {
+			errs[i] = cmds[n].Err()
+		}
+	}
+	return errs
+}
+
+func isNoScript(cmd *redis.Cmd) bool { return redis.HasErrorPrefix(cmd.Err(), "NOSCRIPT") }
 
 // Enqueue stores a task to be run now, even in a full Redis. Once it returns, the caller may forget
 // its own record of the work: no failover keeps that deletion and loses the task.

@@ -1,0 +1,119 @@
+package queue
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"admit/client"
+)
+
+// Joined is what became of one join of a batch: a ticket, or an error of [Room.Join].
+type Joined struct {
+	Ticket *Ticket
+	Err    error
+}
+
+// batchJoin is a join that has passed its checks, and what has become of it so far.
+type batchJoin struct {
+	index int
+	call  joinCall
+	// payload is a job's request, and nil for a visitor.
+	payload []byte
+	view    view
+	err     error
+}
+
+func (j *batchJoin) task() taskRef { return taskRef{j.call.ID, j.call.More.Task} }
+
+// JoinAll is [Room.Join] for many, which line up in the given order and share their trips to Redis.
+// A ticket comes without its result, since a thousand of those could take a gigabyte.
+func (r *Room) JoinAll(ctx context.Context, joins []Join) []Joined {
+	// A caller who hangs up must not leave the work half done.
+	ctx = context.WithoutCancel(ctx)
+	joined, valid := make([]Joined, len(joins)), make([]*batchJoin, 0, len(joins))
+	for i := range joins {
+		j := &batchJoin{index: i}
+		if j.call, joined[i].Err = r.prepare(&joins[i]); joined[i].Err != nil {
+			continue
+		}
+		if job := joins[i].Job; job != nil {
+			j.payload = pack(job)
+		}
+		valid = append(valid, j)
+	}
+	r.store(ctx, valid)
+	// This process may only now have learnt the room's time.
+	r.store(ctx, filter(valid, func(j *batchJoin) bool { return j.view.Refused == "late" }))
+	for _, j := range valid {
+		if j.view.Stored = 0; j.err == nil {
+			joined[j.index].Ticket, j.err = r.ticket(ctx, joins[j.index].ID, &j.view, joins[j.index].Claim)
+		}
+		joined[j.index].Err = j.err
+	}
+	return joined
+}
+
+// store parks the jobs' requests before their tickets exist, so that no ticket is ever without one.
+func (r *Room) store(ctx context.Context, joins []*batchJoin) {
+	r.parkAll(ctx, filter(joins, func(j *batchJoin) bool { return j.payload != nil }))
+	joins = filter(joins, func(j *batchJoin) bool { return j.err == nil })
+	calls := make([]joinCall, len(joins))
+	for i, j := range joins {
+		calls[i] = j.call
+	}
+	views, err := r.joins.DoAll(ctx, calls)
+	for _, j := range joins[len(views):] {
+		j.err = err // the join may have landed; if not, the sweep finds its task
+	}
+	var unused, turns []taskRef
+	for i, j := range joins[:len(views)] {
+		switch j.view = views[i]; {
+		case j.payload == nil:
+		case j.view.Task != j.call.More.Task:
+			unused = append(unused, j.task())
+		case j.view.State != client.Admitted:
+		case r.chargeAtDoor(ctx, j.task(), j.call.More):
+			turns = append(turns, j.task())
+		default:
+			j.view, j.err = r.reads.Do(ctx, readCall{ID: j.call.ID})
+		}
+	}
+	r.promote(ctx, turns...)
+	r.discard(unused...)
+}
+
+func (r *Room) parkAll(ctx context.Context, jobs []*batchJoin) {
+	names, payloads := make([]string, len(jobs)), make([][]byte, len(jobs))
+	for i, j := range jobs {
+		j.call.More.Task, j.call.More.Bytes = r.parkingTime(), len(j.payload)
+		j.call.NotAfter = j.task().parkedAt().Add(orphanAge / 2).UnixMilli()
+		names[i], payloads[i] = j.task().String(), j.payload
+	}
+	for i, err := range r.tasks.ParkAll(ctx, names, payloads) {
+		jobs[i].err = err
+	}
+}
+
+// Has reports which of the tickets exist. As a read does, it counts their holders as present.
+func (r *Room) Has(ctx context.Context, ids []uuid.UUID) ([]bool, error) {
+	calls := make([]readCall, len(ids))
+	for i, id := range ids {
+		calls[i].ID = toRaw(id)
+	}
+	views, err := r.reads.DoAll(ctx, calls)
+	found := make([]bool, len(ids))
+	for i := range views {
+		found[i] = views[i].State != ""
+	}
+	return found, err
+}
+
+func filter(joins []*batchJoin, keep func(*batchJoin) bool) (kept []*batchJoin) {
+	for _, j := range joins {
+		if keep(j) {
+			kept = append(kept, j)
+		}
+	}
+	return kept
+}
