@@ -12,53 +12,15 @@ import (
 	"admit/internal/browsertest"
 )
 
-// dashboard is a tab on the dashboard, worked as a person would: by what its controls say.
-type dashboard struct{ *browsertest.Tab }
-
-func signIn(tab *browsertest.Tab, node *harness.Node, page string) dashboard {
-	d := dashboard{tab}
-	d.Open(node.Admin + "/#/" + page)
-	browsertest.Eval[any](tab, `window.faults = []; performance.setResourceTimingBufferSize(10000);
-		for (const kind of ["error", "unhandledrejection", "securitypolicyviolation"]) addEventListener(kind, (e) => faults.push(kind + ": " + (e.message ?? e.reason ?? e.blockedURI)))`)
-	d.fill("Admin token", harness.AdminToken)
-	d.press("Sign in")
-	d.WaitText("Sign out")
-	return d
-}
-
-// use waits for an element, in the open dialog if there is one, and runs a statement on it as e.
-func (d dashboard) use(selector, label, statement string) {
-	d.Wait(fmt.Sprintf(`(() => {
-		const e = [...(document.querySelector("dialog") ?? document).querySelectorAll(%q)].find((e) => (e.ariaLabel ?? e.firstChild?.textContent) === %q);
-		if (!e || e.ariaBusy) return false;
-		%s;
-		return true;
-	})()`, selector, label, statement))
-}
-
-func (d dashboard) press(label string) { d.use("button, a", label, "e.click()") }
-
-func (d dashboard) fill(label, value string) {
-	d.use("label, input", label, fmt.Sprintf(`const f = e.control ?? e; f.value = %q; f.dispatchEvent(new Event("input", {bubbles: true}))`, value))
-}
-
-// inspect fails the test if a script has failed, anything came from elsewhere, or the page is wider than a phone.
-func (d dashboard) inspect(t *testing.T) {
-	t.Helper()
-	foreign := `performance.getEntriesByType("resource").map((e) => e.name).filter((url) => !url.startsWith(location.origin))`
-	if faults := browsertest.Eval[[]string](d.Tab, "faults.concat("+foreign+")"); len(faults) > 0 {
-		t.Errorf("the page had faults: %q", faults)
-	}
-	d.Emulate(360, 740, "dark")
-	d.Wait("innerWidth === 360 && document.documentElement.scrollWidth <= 360")
-}
-
 func TestDashboard(t *testing.T) {
 	t.Parallel()
 	browser := browsertest.Start(t)
 	for name, test := range map[string]func(*testing.T, *browsertest.Tab){
 		"room": dashboardRunsARoom, "limit": dashboardRunsALimit, "failures": dashboardShowsFailures,
 		"many rooms": dashboardPagesThroughRooms, "session": dashboardKeepsItsSession, "outage": dashboardTellsOfAnOutage,
+		"refresh": dashboardLeavesAloneWhatIsInUse, "gestures": dashboardTakesOneGestureAsOneAct,
+		"frozen": dashboardTellsOfAFrozenServer, "phone": dashboardWorksOnAPhone, "roles": dashboardOffersWhatARoleMay,
+		"jobs": dashboardReplaysJobs,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -71,55 +33,62 @@ func dashboardRunsARoom(t *testing.T, tab *browsertest.Tab) {
 	node := harness.New(t, controlledSale).Serve()
 	node.Join("sale", "")
 	waiting := node.Join("sale", `{"subject": "user-42"}`)
-	d := signIn(tab, node, "rooms")
+	d := signIn(tab, harness.AdminToken, node, "rooms")
 	d.press("sale")
-	d.press("Pause")
-	d.press("Resume")
 
 	d.fill("Rate", "5")
+	d.fill("Most at once", "0")
 	d.press("Apply")
-	d.WaitText("has no period")
-	// What the shop reports meanwhile shows in the form, and is not undone by it.
-	operate[any](t, node, http.MethodPatch, "/v1/rooms/sale", `{"stock": 42}`)
-	d.Wait(`document.querySelector("[name=stock]").value === "42" && document.querySelector("[name=rate]").value === "5"`)
+	d.WaitText(`Rate is "5", which has no period`)
+	d.WaitText(`Most at once is "0", which is not above zero; raise it, or leave it empty`)
 	d.fill("Rate", "5/h")
 	d.fill("Most at once", "30")
 	d.fill("Message to those who wait", "<b>Soon</b>")
 	d.press("Apply")
-	d.WaitText("message: <b>Soon</b>")
+	d.WaitText("Message to those who wait: <b>Soon</b>")
 	d.WaitText("The file has 1/h")
-	d.press("Revert rate")
-	d.Wait(`document.querySelector("[name=rate]").value === "1/h"`)
+	d.press("Revert Rate")
+	d.waitValue("Rate", "1/h")
 	d.press("All settings…")
-	d.WaitText("Settings of sale")
-	if room := roomNow(t, node, "sale"); *room.Stock != 42 || room.Settings.MaxActive != 30 || len(room.Overridden) != 2 {
+	d.use("textarea", "", `e.value = e.value.replace('"hold": "15m"', '"hold": 20m')`)
+	d.press("Apply")
+	d.WaitText("The settings cannot be read near line")
+	d.use("textarea", "", `e.value = e.value.replace('20m', '"20m"')`)
+	d.press("Apply")
+	d.WaitText("Hold: 20m")
+	if room := roomNow(t, node, "sale"); room.Settings.MaxActive != 30 || len(room.Overridden) != 3 {
 		t.Errorf("the room is %+v", room)
 	}
-	browsertest.Eval[any](tab, `{ const e = document.querySelector("textarea"); e.value = e.value.replace('"hold": "15m"', '"hold": "20m"') }`)
-	d.press("Apply")
-	d.WaitText("hold: 20m")
 
-	d.fill("The code on the visitor's page", shortCode(waiting))
+	d.fill("The ticket's code", shortCode(waiting))
 	d.press("Find")
 	d.WaitText("user-42")
 	d.Wait(`document.querySelectorAll("canvas").length === 6 && document.querySelectorAll(".u-value")[1].textContent === "1"`)
-	d.use("select", "Span of the charts", `e.value = "1 hour"; e.dispatchEvent(new Event("change"))`)
+	d.choose("Span of the charts", "1 hour")
 	d.Wait(`performance.getEntriesByType("resource").some((e) => e.name.endsWith("span=3600s&step=60s") && e.responseStatus === 200)`)
 	browsertest.Eval[any](tab, `HTMLAnchorElement.prototype.click = function () { window.saved = this.download }; URL.createObjectURL = (blob) => (window.blob = blob, "#"); 0`)
 	d.press("Export CSV")
 	d.Wait(`window.saved === "sale.csv" && blob.type.startsWith("text/csv")`)
 
 	d.press("Close…")
-	d.press("Close the room")
+	d.confirm("sale", "Close the room")
 	node.Await(waiting, client.Expired)
+	d.Wait(`document.querySelector("dl").innerText.includes("expired")`)
 	d.press("Reopen")
+
+	operate[any](t, node, http.MethodPatch, "/v1/rooms/sale", `{"stock": 0}`)
+	d.waitValue("Stock", "0")
+	d.fill("Stock", "")
+	d.press("Apply")
+	d.WaitText("It is sold out, and goes on sale again with no limit on stock")
+	d.press("Cancel")
 	d.press("Reset…")
-	d.fill("Type sale to confirm", "sale")
-	d.press("Reset the room")
+	d.WaitText("It is sold out, and goes on sale again with a stock of 100")
+	d.confirm("sale", "Reset the room")
 	d.WaitText("0 joined")
 	d.inspect(t)
-	browsertest.Eval[any](tab, `location.hash = "#/audit"`)
-	d.WaitText("max_active: none → 30, message: none → <b>Soon</b>, rate: 1/h → 5/h")
+	d.press("Audit")
+	d.WaitText("<b>Soon</b>")
 }
 
 func dashboardRunsALimit(t *testing.T, tab *browsertest.Tab) {
@@ -128,22 +97,49 @@ func dashboardRunsALimit(t *testing.T, tab *browsertest.Tab) {
 		node.CallAPI(http.MethodPost, "/v1/limits/login/check", `{"keys": {"ip": "192.0.2.7"}}`)
 	}
 	node.CallAPI(http.MethodPost, "/v1/limits/sms/check", `{"cost": 45}`)
-	d := signIn(tab, node, "limits/sms")
+	d := signIn(tab, harness.AdminToken, node, "limits/sms")
 	d.WaitText("of 50; renews in")
 	d.Wait(`document.querySelector("#alerts").innerText.includes("sms")`)
 	d.press("Limits")
 	d.press("login")
 	d.press("Usage of ip 192.0.2.7")
-	d.WaitText("2 of 2")
-	d.press("Clear usage")
+	d.press("Clear usage…")
+	d.WaitText("can be used again: 2 of 2")
+	d.confirm("", "Clear it")
 	d.WaitText("0 of 2")
+	d.fill("Per ip", "7")
+	d.press("Apply")
+	d.WaitText(`Per ip is "7", which has no period`)
 	d.fill("Per ip", "7/h")
 	d.press("Apply")
-	d.WaitText(`"rate":"7/h"`)
+	d.WaitText("Per ip: 7/h")
+
+	operate[any](t, node, http.MethodPatch, "/v1/limits/login", `{"overrides": {"ip": {"192.0.2.8": {"block": true}}}}`)
+	d.press("Block")
+	d.press("Revert Overrides")
+	d.WaitText("This undoes 2 changes at once")
+	d.press("Cancel")
+	d.press("Unblock ip 192.0.2.7")
+	d.WaitText("0 of 7")
+	if reply := node.CallAPI(http.MethodPost, "/v1/limits/login/check", `{"keys": {"ip": "192.0.2.8"}}`); reply.Status != http.StatusTooManyRequests {
+		t.Errorf("the caller who was not unblocked got %s", reply.Body)
+	}
+
+	// The key is a credential, so its override is kept under a digest.
+	d.press("Limits")
+	d.press("partner")
+	d.waitValue("Key", "api_key")
+	d.fill("Value", "a-partners-key")
+	d.press("Show")
 	d.press("Override…")
-	d.fill("Treatment", "block")
+	d.fill("Its own rate", "100/m")
 	d.press("Apply")
-	d.WaitText(`{"192.0.2.7":{"block":true}}`)
+	d.WaitText("0 of 100")
+	d.press("Override…")
+	d.waitValue("Its own rate", "100/m")
+	d.fill("Its own rate", "200/m")
+	d.Keys(enter, 1)
+	d.WaitText("0 of 200")
 	d.inspect(t)
 }
 
@@ -151,8 +147,7 @@ func dashboardShowsFailures(t *testing.T, tab *browsertest.Tab) {
 	config, job, receiver := failingShop(t)
 	node := harness.New(t, config).Serve()
 	node.Join("orders", job)
-	d := signIn(tab, node, "rooms/orders")
-	d.Emulate(1280, 800, "light")
+	d := signIn(tab, harness.AdminToken, node, "rooms/orders")
 	d.WaitText("<img src=x>")
 	d.press("Callbacks")
 	d.WaitText("410")
@@ -163,7 +158,7 @@ func dashboardShowsFailures(t *testing.T, tab *browsertest.Tab) {
 
 func dashboardTellsOfAnOutage(t *testing.T, tab *browsertest.Tab) {
 	stack := harness.New(t, controlledSale+"alerts: {redis_down_after: 100ms}")
-	d := signIn(tab, stack.Serve(), "rooms")
+	d := signIn(tab, harness.AdminToken, stack.Serve(), "rooms")
 	d.WaitText("sale")
 	stack.Redis.Kill()
 	d.WaitText("This page is not up to date")
@@ -175,7 +170,7 @@ func dashboardPagesThroughRooms(t *testing.T, tab *browsertest.Tab) {
 	for i := range 1000 {
 		fmt.Fprintf(&config, "  room-%03d: {rate: 1/s}\n", i)
 	}
-	d := signIn(tab, harness.New(t, "rooms:\n"+config.String()).Serve(), "rooms")
+	d := signIn(tab, harness.AdminToken, harness.New(t, "rooms:\n"+config.String()).Serve(), "rooms")
 	d.press("Next")
 	d.WaitText("51 to 100 of 1,000")
 	d.fill("Search the rooms", "ROOM-99")
@@ -185,7 +180,7 @@ func dashboardPagesThroughRooms(t *testing.T, tab *browsertest.Tab) {
 
 func dashboardKeepsItsSession(t *testing.T, tab *browsertest.Tab) {
 	node := harness.New(t, controlledSale).Serve()
-	d := signIn(tab, node, "rooms")
+	d := signIn(tab, harness.AdminToken, node, "rooms")
 	d.WaitText("sale")
 	node.Kill()
 	d.WaitText("This page is not up to date")
@@ -206,8 +201,9 @@ func dashboardKeepsItsSession(t *testing.T, tab *browsertest.Tab) {
 	}
 	d.Open(node.Admin)
 	d.press("Sign out")
-	d.fill("Admin token", harness.APIKey)
+	d.fill("Token", harness.APIKey)
 	d.press("Sign in")
-	d.WaitText("the admin token is missing or wrong")
-	d.Wait("sessionStorage.length === 0")
+	d.WaitText("admit does not know this token")
+	d.Wait(`sessionStorage.length === 0 && document.querySelector("#stale").hidden`)
+	d.WaitText("admit does not know this token")
 }

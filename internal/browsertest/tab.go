@@ -17,6 +17,8 @@ type Tab struct {
 	// Context is the tab, for chromedp's own functions.
 	Context context.Context
 	t       testing.TB
+	// inputTime is the time of the latest input event.
+	inputTime time.Time
 }
 
 func newTab(parent context.Context, t testing.TB, options ...chromedp.ContextOption) *Tab {

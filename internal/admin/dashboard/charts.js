@@ -5,6 +5,7 @@
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { clock, short } from "./format.js";
+import { live, refresh } from "./live.js";
 import { card } from "./parts.js";
 
 /**
@@ -29,6 +30,9 @@ const sum = (bin, value) => bin.reduce((total, sample) => total + value(sample),
 
 /** @type {(key: string) => Line["value"]} */
 export const level = (key) => (bin) => bin[bin.length - 1][key];
+
+/** @type {(key: string) => Line["value"]} */
+export const peak = (key) => (bin) => Math.max(...bin.map((s) => s[`peak_${key}`]));
 
 /** @type {(key: string) => Line["value"]} */
 export const rate = (key) => (bin) => sum(bin, (s) => s[key]) / (sum(bin, (s) => s.seconds) || 1);
@@ -118,16 +122,16 @@ function gather(samples, now, step) {
  * @param {string} path of the room or the limit
  * @param {Record<string, Line[]>} charts by title
  * @param {...import("./dom.js").Child} tools to show beside the choice of span
- * @returns {Required<Page>}
+ * @returns {HTMLElement}
  */
 export function chartPanel(path, charts, ...tools) {
-  const panes = Object.entries(charts).map(([title, lines]) => ({ title, lines, element: h("div"), plot: /** @type {any} */ (null) }));
+  const panes = Object.entries(charts).map(([title, lines]) => ({ title, lines, element: h("div.plot"), plot: /** @type {any} */ (null) }));
   /** @type {{span: number, at: number, samples: Sample[]} | undefined} */
   let held;
 
   const choose = (/** @type {Event} */ event) => {
     span = spans[/** @type {HTMLSelectElement} */ (event.target).value];
-    dispatchEvent(new Event("refresh"));
+    refresh();
   };
   const choices = Object.keys(spans).map((label) => h("option", { value: label, selected: spans[label] === span }, `Last ${label}`));
   const element = h("div.stack", {},
@@ -140,7 +144,7 @@ export function chartPanel(path, charts, ...tools) {
   const resizing = new ResizeObserver(() => panes.forEach((pane) => pane.plot?.setSize({ width: pane.element.clientWidth, height })));
   resizing.observe(element);
 
-  async function refresh() {
+  async function read() {
     const [asked, step] = [span, span > longestBySecond ? 60 : 1];
     const known = held?.span === asked ? held : undefined;
     // After the first call only the latest samples are fetched, with enough overlap to complete the unfinished ones.
@@ -148,12 +152,15 @@ export function chartPanel(path, charts, ...tools) {
     const at = performance.now();
     /** @type {{now: string, samples: Sample[]}} */
     const history = await get(`${path}/history`, { span: `${missing}s`, step: `${step}s` });
-    if (!element.isConnected || asked !== span) return;
     const now = Date.parse(history.now) / 1000;
-    const [from, to] = [(now - span - step) * 1000, history.samples.length ? Date.parse(history.samples[0].time) : Infinity];
+    const [from, to] = [(now - asked - step) * 1000, history.samples.length ? Date.parse(history.samples[0].time) : Infinity];
     const earlier = known?.samples.filter((s) => Date.parse(s.time) >= from && Date.parse(s.time) < to) ?? [];
-    held = { span, at, samples: [...earlier, ...history.samples] };
+    return { span: asked, at, now, step, samples: [...earlier, ...history.samples] };
+  }
 
+  /** @type {(history: Awaited<ReturnType<typeof read>>) => void} */
+  function draw({ now, step, ...history }) {
+    held = history;
     const [times, bins] = gather(held.samples, now, step);
     for (const pane of panes) {
       pane.plot ??= plot(pane.element, pane.lines);
@@ -161,5 +168,5 @@ export function chartPanel(path, charts, ...tools) {
     }
   }
 
-  return { element, refresh, close: () => (erase(), resizing.disconnect(), scheme.removeEventListener("change", erase)) };
+  return live(element, read, draw, () => (erase(), resizing.disconnect(), scheme.removeEventListener("change", erase)));
 }

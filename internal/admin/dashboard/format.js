@@ -13,7 +13,11 @@ export const count = (value) => (value == null ? "–" : whole.format(value));
 export const short = (value) => (value == null ? "–" : rough.format(value));
 
 /** @type {Format} */
-export const perSecond = (value) => (value == null ? "–" : `${short(value)}/s`);
+export function perSecond(value) {
+  if (value == null) return "–";
+  if (value === 0 || value >= 0.1) return `${short(value)}/s`;
+  return value >= 0.01 ? `${short(value * 60)}/m` : `${short(value * 3600)}/h`;
+}
 
 /** @type {Format} */
 export function span(seconds) {
@@ -33,5 +37,11 @@ export const clock = (seconds) => new Date(seconds * 1000).toTimeString().slice(
 /** @type {(name: string) => string} */
 export const words = (name) => name.replaceAll("_", " ");
 
+/** @type {(n: number, noun: string) => string} */
+export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+/** @type {(bytes: number) => string} */
+export const size = (bytes) => (bytes < 2 ** 20 ? `${count(Math.ceil(bytes / 2 ** 10))} KiB` : `${count(bytes / 2 ** 20)} MiB`);
+
 /** @type {(value: unknown) => string} */
-export const setting = (value) => (value == null ? "none" : typeof value === "string" ? value : JSON.stringify(value));
+export const setting = (value) => (value == null ? "none" : typeof value === "boolean" ? (value ? "yes" : "no") : String(value));

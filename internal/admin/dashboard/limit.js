@@ -1,54 +1,21 @@
 // The page of one limit.
 
-import { call, get } from "./api.js";
+import { get, hasRole } from "./api.js";
+import { callerCard, nameOf, overriddenCallersCard } from "./callers.js";
 import { chartPanel, rate } from "./charts.js";
+import { button } from "./controls.js";
 import { h, show } from "./dom.js";
 import { count, perSecond, span } from "./format.js";
-import { ask, badge, button, card, field, form, meter, table, tile } from "./parts.js";
-import { allSettingsButton, change, liveForm, marks, notices, overridesCard } from "./settings.js";
+import { live } from "./live.js";
+import { marks, notices, overridesCard } from "./overrides.js";
+import { badge, card, meter, table, tile } from "./parts.js";
+import { allSettingsButton, change, liveForm } from "./settings.js";
 
 /** @type {Record<string, import("./charts.js").Line[]>} */
 const charts = {
   Allowed: [{ label: "Allowed", value: rate("allowed"), format: perSecond, colour: "good" }],
   Refused: [{ label: "Refused", value: rate("refused"), format: perSecond, colour: "bad" }],
 };
-
-/** @type {(path: string, key: string, value: string) => Promise<void>} */
-function askOverride(path, key, value) {
-  const treatments = [["block", "Block"], ["exempt", "Exempt"], ["rate", "Its own rate"], ["quota", "Its own quota"], ["tier", "A tier"], ["", "As everyone else"]];
-  /** @type {(values: Record<string, string>) => Promise<string>} */
-  const apply = ({ treatment, amount }) => {
-    const cleared = { block: null, exempt: null, rate: null, burst: null, quota: null, tier: null, rules: null };
-    const override = treatment ? { ...cleared, [treatment]: treatment === "block" || treatment === "exempt" || amount } : null;
-    return change(path, { overrides: { [key]: { [value]: override } } });
-  };
-  return ask(`Treat ${key} ${value} differently`, "Apply", apply,
-    field("Treatment", { name: "treatment" }, "select", ...treatments.map(([name, label]) => new Option(label, name))),
-    field("The rate, quota or tier", { name: "amount", placeholder: "100/m" }));
-}
-
-/** @type {(path: string) => {element: HTMLElement, keys: HTMLElement, inspect(key: string, value: string): Promise<void>}} */
-function callerCard(path) {
-  const [usage, keys] = [h("div.stack"), h("select", { name: "key" })];
-  /** @type {(key: string, value: string, method?: string) => Promise<void>} */
-  async function inspect(key, value, method = "GET") {
-    /** @type {List<Usage>} */
-    const { items } = await call(method, `${path}/usage?${new URLSearchParams({ key, value })}`);
-    usage.replaceChildren(
-      h("p", {}, h("code", {}, key ? `${key} ${value}` : "The rules without a key")),
-      table(items, "", [
-        ["Rule", (u) => u.rule],
-        ["Used", (u) => (u.blocked ? badge("blocked", "bad") : u.exempt ? badge("exempt", "good") : `${count(u.used)} of ${count(u.limit)}`), "number"],
-        ["Full in", (u) => span(u.reset_seconds), "number"],
-      ]),
-      h("div.row", {},
-        button("Clear usage", () => inspect(key, value, "DELETE").then(() => "Cleared.")),
-        key && button("Override…", () => askOverride(path, key, value))));
-    usage.scrollIntoView({ block: "nearest" });
-  }
-  const lookUp = form("Show", ({ key, value }) => inspect(key, value), h("label", {}, h("span", {}, "Key"), keys), field("Value", { name: "value" }));
-  return { element: card("One caller", lookUp, usage), keys, inspect };
-}
 
 /** @type {(limit: Limit) => HTMLElement[]} */
 const tiles = ({ recent, total, quotas }) => [
@@ -59,40 +26,48 @@ const tiles = ({ recent, total, quotas }) => [
     tile(`Quota left: ${q.rule}`, count(q.remaining), h("div", {}, meter("Quota left", q.remaining, q.limit), `of ${count(q.limit)}; renews in ${span(q.reset_seconds)}`))),
 ];
 
-/** @type {(name: string) => Page} */
+/** @type {(limit: Limit) => (import("./settings.js").Setting & {rule: string, kind: string})[]} */
+const ruleSettings = ({ settings, rule_names }) =>
+  rule_names.map((rule, i) => {
+    const { key, rate, quota } = settings.rules[i];
+    const kind = quota ? "quota" : "rate";
+    return { label: key === rule ? `Per ${key}` : rule, name: `rules[${i}].${kind}`, value: quota ?? rate, rule, kind };
+  });
+
+/** @type {(limit: Limit, open: ReturnType<typeof callerCard>["open"]) => HTMLElement} */
+function heaviestCard({ heaviest, recent }, open) {
+  const calls = Math.max(recent.allowed + recent.refused, 1);
+  return card("Heaviest callers, last minute", table(heaviest, nameOf, "None.", [
+    ["Key", (k) => k.key, "tight"],
+    ["Value", (k) => h("code", {}, k.value), "name"],
+    ["Calls", (k) => count(k.calls), "number"],
+    ["Share", (k) => `${count(Math.min(100, (100 * k.calls) / calls))}%`, "number optional"],
+    ["", (k) => button("Usage", () => open(k), { style: "quiet", of: `of ${nameOf(k)}` }), "tight"],
+  ]));
+}
+
+/** @type {(name: string) => HTMLElement} */
 export function limitPage(name) {
   const path = `limits/${name}`;
-  const [title, notes, figures, overrides, heaviest] = [h("div.row"), h("div.stack"), h("div.tiles"), h("div"), h("div")];
-  const [history, caller] = [chartPanel(path, charts), callerCard(path)];
-  // A field is named "<rule> <rate or quota>".
+  const [top, overrides, lists, caller] = [h("div.stack"), h("div"), h("div.stack"), callerCard(path)];
+  /** @type {ReturnType<typeof ruleSettings>} */
+  let rules = [];
   const controls = liveForm((edits) =>
-    change(path, { rules: Object.fromEntries(Object.entries(edits).map(([id, value]) => [id.split(" ")[0], { [id.split(" ")[1]]: value }])) }));
-  controls.element.lastChild?.before(allSettingsButton(path));
-  const element = h("div.stack", {}, title, notes, figures,
+    change(path, { rules: Object.fromEntries(rules.filter((r) => r.name in edits).map((r) => [r.rule, { [r.kind]: edits[r.name] }])) }));
+  const element = h("div.stack", {}, top,
     h("div.split", {},
-      h("aside.stack", {}, card("Rules", controls.element), caller.element, overrides),
-      h("div.stack", {}, history.element, heaviest)));
+      h("aside.stack", {}, card("Rules", allSettingsButton(path, (patch) => change(path, patch)), controls.element), hasRole("support") && caller.element, overrides),
+      h("div.stack", {}, chartPanel(path, charts), lists)));
 
-  async function refresh() {
-    /** @type {Limit} */
-    const limit = await get(path);
-    /** @type {{key?: string, rate?: string, quota?: string}[]} */
-    const rules = limit.settings.rules;
-    const calls = limit.recent.allowed + limit.recent.refused;
-    show(title, h("h1", {}, name), badge("limit"), ...marks(limit));
-    show(notes, ...notices(limit));
-    show(figures, ...tiles(limit));
-    show(overrides, overridesCard(path, limit));
-    show(caller.keys, ...[...new Set(rules.map((rule) => rule.key ?? ""))].map((key) => new Option(key || "none", key)));
-    controls.update(rules.map((rule, i) => [rule.key === limit.rule_names[i] ? `Per ${rule.key}` : limit.rule_names[i], `${limit.rule_names[i]} ${rule.quota ? "quota" : "rate"}`, rule.quota ?? rule.rate]));
-    show(heaviest, card("Heaviest callers, last minute", table(limit.heaviest, "None.", [
-      ["Key", (k) => k.key, "tight"],
-      ["Value", (k) => h("code", {}, k.value), "name"],
-      ["Calls", (k) => count(k.calls), "number"],
-      ["Share", (k) => `${count(Math.min(100, (100 * k.calls) / Math.max(calls, 1)))}%`, "number optional"],
-      ["", (k) => button("Usage", () => caller.inspect(k.key, k.value), { class: "quiet", "aria-label": `Usage of ${k.key} ${k.value}` }), "tight"],
-    ])));
-    await history.refresh();
-  }
-  return { element, refresh, close: history.close };
+  return live(element, () => get(path), (/** @type {Limit} */ limit) => {
+    rules = ruleSettings(limit);
+    show(top,
+      h("div.row", {}, h("h1", {}, name), badge("limit"), ...marks(limit)),
+      h("div.stack", {}, ...notices(limit)),
+      h("div.tiles", {}, ...tiles(limit)));
+    controls.update(rules);
+    caller.update(limit);
+    show(overrides, overridesCard(path, limit, rules));
+    if (hasRole("support")) show(lists, heaviestCard(limit, caller.open), overriddenCallersCard(path, limit));
+  });
 }

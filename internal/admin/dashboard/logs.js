@@ -1,49 +1,49 @@
 // The pages that list what has happened: failed callbacks, and the audit log.
 
-import { call, get } from "./api.js";
-import { h, show } from "./dom.js";
+import { call, get, hasRole } from "./api.js";
+import { button } from "./controls.js";
+import { h } from "./dom.js";
 import { count, when } from "./format.js";
-import { button, table } from "./parts.js";
+import { refresh, view } from "./live.js";
+import { link, table } from "./parts.js";
 
 /** @type {(list: List<unknown>) => import("./dom.js").Child} */
 const rest = ({ items, total }) => total > items.length && h("p.note", {}, `The latest ${count(items.length)} of ${count(total)}.`);
 
-/** @type {() => Page} */
+/** @type {(callback: FailedCallback) => HTMLElement} */
+const resendButton = ({ id, ticket }) =>
+  button("Send again", () => call("POST", `callbacks/${encodeURIComponent(id)}/resend`).then(() => "It is on its way."), { of: `for ${ticket}` });
+
+/** @type {() => HTMLElement} */
 export function callbacksPage() {
-  const rows = h("section.card");
-  const resend = (/** @type {FailedCallback} */ { id }) =>
-    button("Send again", () => call("POST", `callbacks/${encodeURIComponent(id)}/resend`).then(() => "It is on its way."), { "data-id": id });
-  async function refresh() {
-    /** @type {List<FailedCallback>} */
-    const failed = await get("callbacks");
-    show(rows, table(failed.items, "None. A callback is listed here once admit has stopped trying it.", [
+  if (!hasRole("support")) return h("p.empty", {}, "A viewer cannot see callbacks.");
+  const rows = view(h("section.card"), () => get("callbacks"), (/** @type {List<FailedCallback>} */ failed) => [
+    table(failed.items, (c) => c.id, "None. A callback is listed here once admit has stopped trying it.", [
       ["Failed", (c) => when(c.failed_at), "tight optional"],
-      ["Room", (c) => h("a", { href: `#/rooms/${c.room}` }, c.room), "optional"],
+      ["Room", (c) => link("room", c.room), "optional"],
       ["Ticket", (c) => h("code", {}, c.ticket), "tight"],
       ["Event", (c) => c.type, "optional"],
       ["Last error", (c) => `${c.host}: ${c.last_error}`, "text"],
       ["Attempts", (c) => count(c.attempts), "number optional"],
-      ["", resend, "tight"],
-    ]), rest(failed));
-  }
-  return { element: h("div.stack", {}, h("h1", {}, "Failed callbacks"), rows), refresh };
+      ["", (c) => hasRole("admin") && resendButton(c), "tight"],
+    ]),
+    rest(failed),
+  ]);
+  return h("div.stack", {}, h("h1", {}, "Failed callbacks"), rows);
 }
 
-/** @type {() => Page} */
+/** @type {() => HTMLElement} */
 export function auditPage() {
-  const rows = h("section.card");
   const log = /** @type {HTMLSelectElement} */ (
-    h("select", { "aria-label": "Log", change: () => dispatchEvent(new Event("refresh")) },
-      new Option("Changes by people and files", "audit"), new Option("Changes by the adaptive rate", "adaptive")));
-  async function refresh() {
-    /** @type {List<AuditEvent>} */
-    const events = await get("audit", { log: log.value, count: "200" });
-    show(rows, table(events.items, "Nothing yet.", [
+    h("select", { "aria-label": "Log", change: refresh }, new Option("Changes by people and files", "audit"), new Option("Changes by the adaptive rate", "adaptive")));
+  const rows = view(h("section.card"), () => get("audit", { log: log.value, count: "200" }), (/** @type {List<AuditEvent>} */ events) => [
+    table(events.items, (e) => JSON.stringify(e), "Nothing yet.", [
       ["Time", (e) => when(e.time), "tight"],
-      ["Who", (e) => e.actor, "tight optional"],
-      ["Did", (e) => h("span", {}, `${e.action} `, e.name && h("a", { href: `#/${e.kind}s/${e.name}` }, e.name)), "tight"],
-      ["Detail", (e) => e.detail, "text"],
-    ]), rest(events));
-  }
-  return { element: h("div.stack", {}, h("div.row.apart", {}, h("h1", {}, "Audit log"), log), rows), refresh };
+      ["Who", (e) => e.actor, "tight"],
+      ["Where", (e) => e.kind && e.name && link(e.kind, e.name), "tight"],
+      ["What", (e) => e.detail ?? e.action, "text"],
+    ]),
+    rest(events),
+  ]);
+  return h("div.stack", {}, h("div.row.apart", {}, h("h1", {}, "Audit log"), log), rows);
 }

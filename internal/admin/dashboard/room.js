@@ -1,17 +1,30 @@
 // The page of one room.
 
-import { call, download, get } from "./api.js";
-import { chartPanel, level, mean, rate } from "./charts.js";
+import { addressesCard } from "./addresses.js";
+import { download, get, hasRole } from "./api.js";
+import { chartPanel, level, mean, peak, rate } from "./charts.js";
+import { button } from "./controls.js";
 import { h, show } from "./dom.js";
-import { count, perSecond, short, span, when, words } from "./format.js";
-import { ask, badge, button, card, facts, field, form, table, tile } from "./parts.js";
-import { allSettingsButton, change, liveForm, marks, notices, overridesCard } from "./settings.js";
+import { count, perSecond, short, size, span, when, words } from "./format.js";
+import { jobsCard } from "./jobs.js";
+import { live } from "./live.js";
+import { marks, notices, overridesCard } from "./overrides.js";
+import { badge, card, tile } from "./parts.js";
+import { changeRoom, checkChange, liftButton, roomButtons } from "./room-actions.js";
+import { allSettingsButton, liveForm } from "./settings.js";
+import { subjectsCard } from "./subjects.js";
+import { findTicketCard } from "./ticket.js";
+
+/** @typedef {import("./dom.js").Child} Child */
 
 /** @type {Record<string, string>} */
 const tones = { open: "good", early: "accent", closed: "plain", retired: "plain", no_worker: "bad", upstream_down: "bad" };
 
 /** @type {(room: Room) => HTMLElement} */
-export const stateBadge = (room) => badge(room.state === "early" ? "not open yet" : words(room.state), tones[room.state] ?? "warn");
+export function stateBadge({ state, failing }) {
+  const text = state === "early" ? "not open yet" : words(state);
+  return failing ? badge(state === "open" ? "jobs failing" : `${text}, jobs failing`, "bad") : badge(text, tones[state] ?? "warn");
+}
 
 /** @type {Record<string, import("./charts.js").Line[]>} */
 const charts = {
@@ -24,7 +37,10 @@ const charts = {
     { label: "Admitted", value: rate("admitted"), format: perSecond, colour: "good" },
     { label: "Rate in force", value: level("rate"), format: perSecond, colour: "soft", dashed: true },
   ],
-  "Inside or running": [{ label: "Active", value: level("active"), format: short, colour: "good" }],
+  "Inside or running": [
+    { label: "Active", value: level("active"), format: short, colour: "good" },
+    { label: "Peak", value: peak("active"), format: short, colour: "soft", dashed: true },
+  ],
   "Wait of those admitted": [
     { label: "Actual", value: mean("waited_seconds", "admitted"), format: span, colour: "accent" },
     { label: "Promised", value: mean("promised_seconds", "admitted"), format: span, colour: "soft", dashed: true },
@@ -35,120 +51,76 @@ const charts = {
   ],
 };
 
-/** @type {(room: Room) => import("./dom.js").Child[]} */
-function tiles({ settings, totals, ...room }) {
+/** @type {(room: Room) => string} */
+function waitingNote({ kind, away, backlogged, scheduled }) {
+  const aside = backlogged ? `${count(backlogged)} behind their subject` : `${count(away)} ${kind === "jobs" ? "between attempts" : "absent"}`;
+  return scheduled ? `${aside}; ${count(scheduled)} more scheduled` : aside;
+}
+
+/** @type {(room: Room) => HTMLElement} */
+function answersTile({ answers = {}, denied }) {
+  const classes = Object.entries(answers).filter(([, n]) => n);
+  const notes = [...classes.map(([status, n]) => `${status}: ${count(n)}`), denied && `denied (401, 403): ${count(denied)}`];
+  return tile("Answers", count(classes.reduce((sum, [, n]) => sum + n, 0)), notes.filter(Boolean).join("; ") || "none yet");
+}
+
+/** @type {(room: Room) => Child[]} */
+function tiles(room) {
+  const { settings, totals } = room;
   const jobs = room.kind === "jobs";
   return [
-    tile("Waiting", count(room.waiting), room.backlogged ? `${count(room.backlogged)} of subjects in trouble` : `${count(room.away)} ${jobs ? "between attempts" : "absent"}`),
+    tile("Waiting", count(room.waiting), waitingNote(room)),
     tile(jobs ? "Running" : "Inside", count(room.active), settings.max_active ? `of ${count(settings.max_active)}` : "no cap"),
     tile("Wait at the back", span(room.wait_seconds), room.state === "early" ? `opens ${when(settings.opens_at)}` : room.wait_seconds == null ? words(room.state) : "estimated"),
     tile("Rate", room.adapted ? perSecond(room.rate_per_second) : settings.rate, room.adapted ? `set to ${settings.rate}` : `burst of ${count(settings.burst)}`),
     tile("Admitted", count(totals.admitted), `${count(totals.joined)} joined, ${count(totals.refused)} refused`),
-    jobs && tile("Done", count(totals.done), `${count(totals.failed)} failed; breaker ${words(room.breaker ?? "closed")}`),
+    jobs && tile("Done", count(totals.done), `breaker ${words(room.breaker ?? "closed")}`),
+    jobs && tile("Failed", count(totals.failed), `${count(room.kept ?? 0)} kept, in ${size(room.kept_bytes ?? 0)}`),
+    jobs && answersTile(room),
     !!(room.blocked || room.unproven) && tile("Set aside", count((room.blocked ?? 0) + (room.unproven ?? 0)), `${count(room.blocked ?? 0)} blocked, ${count(room.unproven ?? 0)} yet to answer`),
     room.stock != null && tile("Stock", count(room.stock), "left"),
   ];
 }
 
-/** @type {(path: string, room: Room) => import("./dom.js").Child[]} */
-function switches(path, { name, kind, state, backlogged, settings }) {
-  const close = () => ask(`Close ${name}?`, "Close the room", () => change(path, { closed: true }, "Closed."),
-    h("p", {}, kind === "jobs" ? "New jobs are refused. Those that wait still run." : "Nobody can join, and all who wait lose their places. To keep them, pause instead."));
-  const reset = () => ask(`Reset ${name}?`, "Reset the room", () => call("POST", `${path}/reset`).then(() => "Reset."),
-    h("p", {}, "Every ticket is deleted, waiting jobs never run, and passes stop working. This cannot be undone."),
-    field(`Type ${name} to confirm`, { name: "name", required: true, pattern: name.replaceAll(".", "\\.") }));
-  return [
-    settings.paused
-      ? button("Resume", () => change(path, { paused: false }, "Resumed."), { class: "primary" })
-      : button("Pause", () => change(path, { paused: true }, "Paused.")),
-    (state === "upstream_busy" || state === "storage" || !!backlogged) && button("Lift the hold", () => change(path, { paused: false }, "Lifted.")),
-    settings.closed || state === "closed" ? button("Reopen", () => change(path, { closed: false }, "Reopened.")) : button("Close…", close),
-    button("Reset…", reset, { class: "danger" }),
-  ];
-}
+/** @type {(room: Room) => import("./settings.js").Setting[]} */
+const mainSettings = ({ kind, stock, settings }) => [
+  { label: "Rate", name: "rate", value: settings.rate },
+  { label: "Most at once", name: "max_active", value: settings.max_active, placeholder: "no cap" },
+  kind === "jobs"
+    ? { label: "Keep failed jobs for", name: "keep_failed", value: settings.keep_failed, placeholder: "7d" }
+    : { label: "Stock", name: "stock", value: stock, placeholder: "uncounted" },
+  { label: "Message to those who wait", name: "message", value: settings.message, placeholder: "none" },
+];
 
-/** @type {(path: string) => HTMLElement} */
-function lookUpCard(path) {
-  const found = h("dl");
-  const lookUp = form("Find", async ({ code }) => {
-    show(found);
-    /** @type {Ticket} */
-    const t = await get(`${path}/tickets/${encodeURIComponent(code)}`);
-    show(found, ...facts([
-      ["State", [t.state, t.reason && `(${words(t.reason)})`].join(" ")],
-      ["Position", t.position != null && count(t.position)],
-      ["Wait", t.wait_seconds != null && span(t.wait_seconds)],
-      ["Subject", t.subject],
-      ["Lane", t.lane],
-      ["Address", t.address && [t.address, t.crowded && "(crowded: after the draw)"].filter(Boolean).join(" ")],
-      ["Joined", when(t.joined_at)],
-      ["Admitted", t.admitted_at && when(t.admitted_at)],
-      ["Ended", t.ended_at && when(t.ended_at)],
-      ["Error", t.error?.message],
-      ["Callback", t.callback && [t.callback.state, t.callback.last_error].join(" ")],
-    ]).childNodes);
-  }, field("The code on the visitor's page", { name: "code", required: true, placeholder: "3F9A-07C2-B41E" }));
-  return card("Find a ticket", lookUp, found);
-}
-
-/** @type {(failed: List<Ticket>) => HTMLElement} */
-const failuresCard = (failed) =>
-  card("Latest failed jobs", table(failed.items, "None.", [
-    ["Ended", (t) => t.ended_at && when(t.ended_at), "tight"],
-    ["Ticket", (t) => h("code", {}, t.code), "tight"],
-    ["Subject", (t) => t.subject, "text optional"],
-    ["Error", (t) => t.error?.message, "text"],
-    ["Outcome", (t) => t.error?.outcome_unknown && badge("unknown", "warn"), "tight"],
-  ]));
-
-/** @type {(path: string, room: Room, addresses: List<Address>) => HTMLElement} */
-function addressesCard(path, room, addresses) {
-  /** @type {(a: Address) => Promise<void>} */
-  const block = (a) => ask(`Block ${a.address}?`, "Block the address", () => call("POST", `${path}/blocked`, { address: a.address }).then(() => "Blocked."),
-    h("p", {}, "Its places are set aside and its visits end. An office or a mobile network can share one address. Unblocking gives the places back."));
-  /** @type {(address: string) => HTMLElement} */
-  const unblock = (address) => button("Unblock", () => call("DELETE", `${path}/blocked?${new URLSearchParams({ address })}`).then(() => "Unblocked."),
-    { class: "quiet", "aria-label": `Unblock ${address}` });
-  /** @type {string[]} */
-  const listed = room.settings.blocked ?? [];
-  const others = listed.map((range) => range.replace(/^([\d.]+)\/32$/, "$1")).filter((range) => !addresses.items.some((a) => a.address === range));
-  /** @type {Address[]} */
-  const rows = [...addresses.items.filter((a) => (a.places ?? 0) > 1 || a.blocked), ...others.slice(-20).map((address) => ({ address, blocked: true }))];
-  return card("Addresses with the most places", table(rows, "None has more than one.", [
-    ["Address", (a) => h("span", {}, h("code", {}, a.address), " ", a.blocked && badge("blocked", "bad")), "name"],
-    ["Places", (a) => a.places != null && count(a.places), "number"],
-    ["Share", (a) => a.share != null && `${short(100 * a.share)}%`, "number optional"],
-    ["", (a) => (a.blocked ? unblock(a.address) : button("Block…", () => block(a), { class: "quiet", "aria-label": `Block ${a.address}` })), "tight"],
-  ]));
-}
-
-/** @type {(name: string) => Page} */
+/** @type {(name: string) => HTMLElement} */
 export function roomPage(name) {
   const path = `rooms/${name}`;
-  const [title, buttons, notes, figures, overrides, list] = [h("div.row"), h("div.row"), h("div.stack"), h("div.tiles"), h("div"), h("div")];
+  const [top, lookUp, overrides, list, subjects] = [h("div.stack"), h("div"), h("div"), h("div"), h("div")];
+  /** @type {import("./settings.js").Save} */
+  const save = (patch) => changeRoom(name, patch);
+  const controls = liveForm(save);
   const history = chartPanel(path, charts, button("Export CSV", () => download(`${path}/history.csv`, `${name}.csv`)));
-  const controls = liveForm((edits) => change(path, edits));
-  controls.element.lastChild?.before(allSettingsButton(path));
-  const element = h("div.stack", {}, h("div.row.apart", {}, title, buttons), notes, figures,
+  const element = h("div.stack", {}, top,
     h("div.split", {},
-      h("aside.stack", {}, card("Controls", controls.element), overrides, lookUpCard(path)),
-      h("div.stack", {}, history.element, list)));
+      h("aside.stack", {}, card("Controls", allSettingsButton(path, save), controls.element), lookUp, overrides),
+      h("div.stack", {}, history, list, subjects)));
 
-  async function refresh() {
-    /** @type {Room} */
-    const room = await get(path);
-    const { settings } = room;
-    show(title, h("h1", {}, name), badge(room.kind), stateBadge(room), ...marks(room));
-    show(buttons, ...switches(path, room));
-    show(notes, ...notices(room), room.warning && h("p.notice", {}, room.warning));
-    show(figures, ...tiles(room));
-    show(overrides, overridesCard(path, room));
-    /** @type {Parameters<typeof controls.update>[0]} */
-    const fields = [["Rate", "rate", settings.rate], ["Most at once", "max_active", settings.max_active, "no cap"]];
-    if (room.kind === "visitors") fields.push(["Stock", "stock", room.stock, "uncounted"]);
-    controls.update([...fields, ["Message to those who wait", "message", settings.message, "none"]]);
-    await history.refresh();
-    show(list, room.kind === "jobs" ? failuresCard(await get(`${path}/failures`, { count: "20" })) : addressesCard(path, room, await get(`${path}/addresses`)));
-  }
-  return { element, refresh, close: history.close };
+  return live(element, () => get(path), (/** @type {Room} */ room) => {
+    const [admin, jobs] = [hasRole("admin"), room.kind === "jobs"];
+    show(top,
+      h("div.row.apart", {},
+        h("div.row", {}, h("h1", {}, name), badge(room.kind), room.runtime && badge("not in the file"), stateBadge(room), ...marks(room)),
+        h("div.row.switches", {}, ...(admin ? roomButtons(room) : []))),
+      h("div.card.summary", {}, h("p", {}, room.summary), admin && liftButton(room)),
+      h("div.stack", {}, ...notices(room), room.warning && h("p.notice", {}, room.warning)),
+      h("div.tiles", {}, ...tiles(room)));
+    controls.update(mainSettings(room));
+    show(overrides, !room.runtime && overridesCard(path, room, mainSettings(room), (patch) => checkChange(name, patch)));
+    show(subjects, jobs && subjectsCard(room));
+    // These keep themselves current, once the room's kind is known.
+    if (hasRole("support") && !list.firstChild) {
+      lookUp.append(findTicketCard(room));
+      list.append(jobs ? jobsCard(room) : addressesCard(path));
+    }
+  });
 }

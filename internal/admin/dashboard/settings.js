@@ -1,59 +1,77 @@
-// What rooms and limits share: overrides of the file, and ways to change a setting.
+// The ways to change a setting, which rooms and limits share.
 
-import { call } from "./api.js";
+import { call, get, hasRole } from "./api.js";
+import { button, field, form } from "./controls.js";
+import { ask, inspect } from "./dialogs.js";
 import { h, show } from "./dom.js";
-import { setting, short } from "./format.js";
-import { ask, badge, button, card, field, form } from "./parts.js";
+import { view } from "./live.js";
+import { facts } from "./parts.js";
+
+/** @typedef {(patch: Record<string, any>) => Promise<string>} Save */
+/** @typedef {{label: string, name: string, value: unknown, placeholder?: string}} Setting The name is the setting's path. */
 
 /** @type {(path: string, patch: object, done?: string) => Promise<string>} */
 export const change = (path, patch, done = "Changed.") => call("PATCH", path, patch).then(() => done);
 
-/** @type {(subject: Subject) => import("./dom.js").Child[]} */
-export const marks = (subject) => [subject.overridden && badge("overridden", "accent"), subject.adapted && badge("slowed", "warn")];
-
-/** @type {(subject: Subject) => import("./dom.js").Child[]} */
-export const notices = ({ adapted, retired }) => [
-  adapted && h("p.notice", {}, `admit has lowered the rate to ${short(adapted.factor * 100)}% of what is set: ${adapted.reason}`),
-  retired && h("p.notice", {}, "This is no longer in the file. It is forgotten once nobody waits on it."),
-];
-
-/** @type {(path: string, subject: Subject) => HTMLElement} */
-export function overridesCard(path, subject) {
-  const rows = Object.entries(subject.overridden ?? {}).map(([name, { file, now }]) => {
-    const revert = () => call("DELETE", `${path}/overrides?setting=${name}`).then(() => `${name} follows the file again.`);
-    return h("div", {},
-      h("p", {}, h("code", {}, `${name}: ${setting(now)}`), h("small", {}, `The file has ${setting(file)}`)),
-      button("Revert", revert, { class: "quiet", "aria-label": `Revert ${name}` }));
-  });
-  return card("Overrides", rows.length ? h("div.overrides", {}, ...rows) : h("p.empty", {}, "None. Every setting follows the file."));
-}
+/**
+ * Returns the patch for a form that was filled in from before: the fields that differ, with null for an emptied one.
+ * @type {(before: Record<string, unknown>, values: Record<string, string>) => Record<string, string | null>}
+ */
+export const editedValues = (before, values) =>
+  Object.fromEntries(Object.entries(values).flatMap(([name, value]) => (value === String(before[name] ?? "") ? [] : [[name, value || null]])));
 
 /**
- * A form whose fields follow the server until they are edited. It sends only the edited
- * ones, so that it never undoes what a colleague, or the shop, has changed meanwhile.
- * @param {(edits: Record<string, string | null>) => Promise<string>} save an emptied field is null
- * @returns {{element: HTMLElement, update(fields: [label: string, name: string, value: unknown, placeholder?: string][]): void}}
+ * Makes a form whose fields follow the server, unless they have the focus or an unsaved edit: then their label tells
+ * the server's value. It sends only the edited ones, so that it never undoes what a colleague, or the shop, has changed.
+ * Whoever may not change settings gets the values alone.
+ * @param {Save} save an emptied field is null
+ * @returns {{element: HTMLElement, update(settings: Setting[]): void}}
  */
 export function liveForm(save) {
+  const fields = h("div.fields");
+  if (!hasRole("admin")) {
+    return { element: fields, update: (settings) => show(fields, facts(settings.map((s) => [s.label, String(s.value ?? s.placeholder)]))) };
+  }
+  /** @type {Setting[]} */
+  let latest = [];
   /** @type {Set<string>} */
   const edited = new Set();
-  const fields = h("div.fields", { input: (event) => edited.add(/** @type {HTMLInputElement} */ (event.target).name) });
+
+  /** @type {(overwrite?: boolean) => void} */
+  function draw(overwrite) {
+    show(fields, ...latest.map(({ label, name, value, placeholder }) => {
+      const input = /** @type {HTMLInputElement | null} */ (element.elements.namedItem(name));
+      const [now, inUse] = [String(value ?? ""), edited.has(name) || (input === document.activeElement && !overwrite)];
+      if (input && !inUse && input.value !== now) input.value = now;
+      const note = [edited.has(name) && "unsaved", input && input.value !== now && `now ${now || placeholder}`].filter(Boolean).join("; ");
+      // The value attribute counts only until the field has been written to.
+      const attributes = { name, placeholder, value: input ? input.defaultValue : now, "aria-label": label, "aria-description": note, "aria-invalid": input?.ariaInvalid ?? undefined };
+      const row = field(label, attributes);
+      row.firstChild?.after(h("small", { "aria-hidden": "true" }, note));
+      row.classList.toggle("unsaved", edited.has(name));
+      row.dataset.key = name;
+      return row;
+    }));
+    discard.ariaDisabled = edited.size ? null : "true";
+  }
+
+  const discard = button("Discard", () => {
+    element.reset();
+    edited.clear();
+    draw(true);
+  });
   const element = form("Apply", async (values) => {
     if (!edited.size) return "Nothing has been edited.";
-    const done = await save(Object.fromEntries([...edited].map((name) => [name, values[name] || null])));
-    edited.clear();
+    const sent = [...edited];
+    const done = await save(Object.fromEntries(sent.map((name) => [name, values[name] || null])));
+    // What was typed while the change was on its way is still unsaved.
+    const typed = new FormData(element);
+    for (const name of sent) if (String(typed.get(name)).trim() === values[name]) edited.delete(name);
     return done;
-  }, fields);
-  return {
-    element,
-    update(wanted) {
-      show(fields, ...wanted.map(([label, name, , placeholder = ""]) => field(label, { name, placeholder })));
-      fields.querySelectorAll("input").forEach((input, i) => {
-        const value = String(wanted[i][2] ?? "");
-        if (!edited.has(input.name) && input.value !== value) input.value = value;
-      });
-    },
-  };
+  }, [fields], discard);
+  element.addEventListener("input", (event) => (edited.add(/** @type {HTMLInputElement} */ (event.target).name), draw()));
+  element.addEventListener("keydown", (event) => event.key === "Escape" && discard.click());
+  return { element, update: (settings) => ((latest = settings), draw()) };
 }
 
 /**
@@ -66,10 +84,25 @@ function difference(before, after) {
   return Object.fromEntries(keys.map((key) => [key, difference(before[key], after[key])]));
 }
 
-/** @type {(path: string) => HTMLElement} */
-export const allSettingsButton = (path) =>
+/** @type {(text: string) => object} */
+function parseSettings(text) {
+  let settings;
+  try {
+    settings = JSON.parse(text);
+  } catch (error) {
+    const [, line] = String(error).match(/line (\d+)/) ?? [];
+    throw new Error(`The settings cannot be read${line ? ` near line ${line}` : ""}. Look for a missing or extra comma, quote or bracket.`, { cause: error });
+  }
+  if (settings?.constructor !== Object) throw new Error("The settings must stand between { and }.");
+  return settings;
+}
+
+/** @type {(path: string, save: Save) => HTMLElement} */
+export const allSettingsButton = (path, save) =>
   button("All settings…", async () => {
-    const { name, settings } = await call("GET", path);
-    ask(`Settings of ${name}`, "Apply", ({ text }) => change(path, difference(settings, JSON.parse(text))),
-      field("As JSON. What you change becomes an override; what you delete gets its default.", { name: "text", rows: "18" }, "textarea", JSON.stringify(settings, null, 2)));
-  });
+    const { name, settings } = await get(path);
+    const title = `Settings of ${name}`;
+    if (!hasRole("admin")) return inspect(title, view(h("pre"), () => get(path), (now) => [JSON.stringify(now.settings, null, 2)]));
+    ask(title, "Apply", ({ text }) => save(difference(settings, parseSettings(text))),
+      field("As JSON. Only what you change is sent; what you delete gets its default.", { name: "text", rows: "18" }, "textarea", JSON.stringify(settings, null, 2)));
+  }, { style: "quiet" });

@@ -2,10 +2,9 @@
 
 declare const uPlot: any;
 
-interface Page {
-  element: HTMLElement;
-  refresh(): Promise<void>;
-  close?(): void;
+interface Operator {
+  name: string;
+  role: string;
 }
 
 interface List<T> {
@@ -13,7 +12,7 @@ interface List<T> {
   total: number;
 }
 
-interface Subject {
+interface Entry {
   name: string;
   settings: Record<string, any>;
   retired?: boolean;
@@ -21,7 +20,7 @@ interface Subject {
   adapted?: { factor: number; reason: string };
 }
 
-interface Room extends Subject {
+interface Room extends Entry {
   kind: "jobs" | "visitors";
   state: string;
   waiting: number;
@@ -29,6 +28,12 @@ interface Room extends Subject {
   backlogged?: number;
   blocked?: number;
   unproven?: number;
+  scheduled?: number;
+  kept?: number;
+  kept_bytes?: number;
+  runtime?: boolean;
+  failing?: boolean;
+  summary: string;
   warning?: string;
   active: number;
   wait_seconds?: number;
@@ -36,6 +41,8 @@ interface Room extends Subject {
   breaker?: string;
   rate_per_second: number;
   totals: Record<"joined" | "refused" | "admitted" | "done" | "failed" | "cancelled" | "expired", number>;
+  answers?: Record<string, number>;
+  denied?: number;
 }
 
 interface Address {
@@ -47,7 +54,14 @@ interface Address {
 
 type Counts = Record<"allowed" | "refused" | "shadowed" | "degraded", number>;
 
-interface Limit extends Subject {
+interface Rule {
+  key?: string;
+  rate?: string;
+  quota?: string;
+  tiers?: object;
+}
+
+interface Limit extends Entry {
   rule_names: string[];
   total: Counts;
   recent: Counts;
@@ -81,6 +95,26 @@ interface Ticket {
   joined_at: string;
   admitted_at?: string;
   ended_at?: string;
+  not_before?: string;
+  deadline?: string;
+  method?: string;
+  path?: string;
+  kept?: boolean;
+  request?: Message;
+  answer?: Message;
+}
+
+interface Message {
+  path?: string;
+  status?: number;
+  headers?: Record<string, string | string[]>;
+  body?: unknown;
+  body_base64?: string;
+}
+
+interface Bulk {
+  count: number;
+  unconfirmed: number;
 }
 
 interface FailedCallback {
