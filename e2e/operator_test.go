@@ -56,6 +56,7 @@ func TestRunningARoomFromTheShell(t *testing.T) {
 	sh.run("set sale stock=", "paused 2/h 1 1/9 - - max_active")
 	sh.run("resume sale", "open 2/h")
 	sh.run("ticket sale "+strings.ToLower(shortCode(waiting)), "state waiting", "position 1", "subject user-42")
+	sh.run("front sale "+shortCode(waiting), "position 1")
 	if out := sh.run("ticket sale --json "+shortCode(inside), `"state": "admitted"`); strings.Contains(out, inside.ID) || strings.Contains(out, "pass") {
 		t.Errorf("a look-up shows a credential: %s", out)
 	}
@@ -135,6 +136,9 @@ func TestFailuresAndAlertsFromTheShell(t *testing.T) {
 	ticket := sh.node.Await(sh.node.Join("orders", job), client.Failed)
 	sh.run("failures orders", shortCode(ticket)+" <img src=x>", "500")
 
+	sh.run("ticket orders "+shortCode(ticket), "kept true", "Request: POST /", "Last answer: 500")
+	sh.run("tickets orders --state failed", shortCode(ticket)+" failed", "POST / true")
+
 	var failed admin.List[struct{ ID string }]
 	storetest.Await(t, "the callback to be given up", func() bool {
 		return json.Unmarshal([]byte(sh.run("callbacks --json")), &failed) == nil && len(failed.Items) == 1
@@ -144,6 +148,20 @@ func TestFailuresAndAlertsFromTheShell(t *testing.T) {
 	if seen := receiver.Await(2); seen[0].Header.Get("webhook-id") != seen[1].Header.Get("webhook-id") {
 		t.Error("the callback came again under another id")
 	}
+
+	sh.run("pause orders")
+	expectFailure(t, sh.stack, "add --confirm", "admit", "retry", "orders", shortCode(ticket))
+	expectFailure(t, sh.stack, "1 ticket would be put back in the line; add --yes", "admit", "retry", "orders", "--confirm")
+	sh.run("retry orders --confirm --yes", "1 ticket was put back")
+	expectFailure(t, sh.stack, "subject is empty", "admit", "remove", "orders", "--state=waiting", "--subject=", "--yes")
+	sh.run("remove orders --state waiting --yes", "1 ticket was removed")
+
+	sh.run("create sms rate=5/s per_subject.rate=1/s upstream.url=http://127.0.0.1:1", "sms jobs open 5/s", "in no file")
+	sh.run("pace sms acme.com rate=3/s", `"overrides":{"acme.com":{"rate":"3/s"}}`)
+	if out := sh.run("pace sms acme.com --revert"); strings.Contains(out, "acme") {
+		t.Errorf("a trace of the subject's pace is left:\n%s", out)
+	}
+	sh.run("retire sms --yes", "sms jobs retired")
 
 	sh.run("alerts")
 	expectFailure(t, sh.stack, "not every channel took the message", "admit", "alerts", "--test") // WeCom needs an errcode of 0

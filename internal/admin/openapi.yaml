@@ -510,7 +510,7 @@ paths:
       security: []
       summary: Say that the process runs
       responses:
-        "200": {description: It does., content: {text/plain: {}}}
+        "200": {description: It does., content: {application/json: {}}}
 
   /readyz:
     get:
@@ -519,7 +519,7 @@ paths:
       security: []
       summary: Say whether the process is ready
       responses:
-        "200": {description: It is., content: {text/plain: {}}}
+        "200": {description: It is., content: {application/json: {}}}
         "503": {description: It is not.}
 
   /openapi.json:

@@ -1,9 +1,13 @@
 package config
 
 import (
+	"bytes"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Hidden is shown in place of a secret.
@@ -19,7 +23,7 @@ func ParseRoom(name string, text []byte, before *Room, limits map[string]*Limit)
 		return nil, nil, err
 	}
 	room, err = build("", root, func(room *Room, c checker) {
-		c.child("the room", nil).name(name)
+		c.child("room", nil).name(name)
 		room.checkLive(c, before, nil, limits)
 		// A room that could shed its headers could then move.
 		if before != nil && before.CallsThirdParty() && room.HoldsJobs() && !room.CallsThirdParty() {
@@ -29,15 +33,24 @@ func ParseRoom(name string, text []byte, before *Room, limits map[string]*Limit)
 	return room, slices.Collect(maps.Keys(root.byKey)), err
 }
 
+// readRoom reads JSON as JSON: YAML's readers differ from it over tabs and escapes, and a null is then a default, as in a patch.
 func readRoom(text []byte) (*node, error) {
-	root, mistake := readYAML(text)
-	switch {
-	case mistake != nil && root == nil && strings.TrimSpace(string(text)) != "":
-		return nil, Mistakes{*mistake}
-	case root == nil || root.shape != mapping:
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	root := &node{}
+	if value := jsontext.Value(text); value.IsValid() {
+		var settings any
+		if err := json.Unmarshal(value, &settings); err != nil {
+			return nil, Mistakes{{Text: "the body has a number that is too large"}}
+		}
+		root = jsonNode(settings)
+	} else if len(bytes.TrimSpace(text)) > 0 {
+		var mistake *Mistake
+		if root, mistake = readYAML(text); mistake != nil {
+			return nil, Mistakes{*mistake}
+		}
+	}
+	if root.shape != mapping {
 		return nil, Mistakes{{Text: `the body is not a room's settings; write it like {"rate": "100/s"}`}}
-	case mistake != nil:
-		return nil, Mistakes{*mistake}
 	}
 	return root, refuseSecretVariables(root)
 }
@@ -67,14 +80,8 @@ func (r *Room) checkLive(c checker, before *Room, inherited map[string]string, l
 		return
 	}
 	r.Challenge.checkLive(c.at("challenge"), before.Challenge)
-	if r.CallsThirdParty() || before.CallsThirdParty() {
-		const fixed = "cannot change live in a room with upstream.headers, which would then be sent elsewhere"
-		if r.Upstream.URL != before.Upstream.URL {
-			upstream.at("url").say(fixed)
-		}
-		if r.Upstream.KeepHost != before.Upstream.KeepHost {
-			upstream.at("keep_host").say(fixed)
-		}
+	if (r.CallsThirdParty() || before.CallsThirdParty()) && r.Upstream.URL != before.Upstream.URL {
+		upstream.at("url").say("cannot change live in a room with upstream.headers, which would then be sent elsewhere")
 	}
 }
 
