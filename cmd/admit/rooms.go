@@ -44,7 +44,7 @@ func printRooms(rooms ...admin.Room) {
 			fmt.Printf("%s has places set aside: %d of blocked addresses, and %d with a challenge to answer\n", r.Name, r.Blocked, r.Unproven)
 		}
 		if r.Failing {
-			fmt.Printf("warning: most of the latest jobs of %s have failed\n", r.Name)
+			fmt.Printf("warning: most of the latest jobs of %s have failed or been denied\n", r.Name)
 		}
 		if r.Warning != "" {
 			fmt.Println("warning:", r.Warning)

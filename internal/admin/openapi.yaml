@@ -583,7 +583,7 @@ components:
         name: {type: string}
         kind: {type: string, enum: [jobs, visitors]}
         state: {type: string, description: "open, retired, or what holds the room, in the words of a ticket's reason."}
-        failing: {type: boolean, description: Most of its latest jobs have failed.}
+        failing: {type: boolean, description: Most of its latest jobs have failed or been denied.}
         limited_by: {type: string, description: "One word for what holds the line back, such as nothing, rate, cap, stock, quota or upstream."}
         summary: {type: string, description: "The same in a sentence, with when the line will clear."}
         clear_seconds: {type: number, description: How long those who wait now will take to go in.}

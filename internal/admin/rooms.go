@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"time"
 
 	"admit/client"
 	"admit/internal/catalog"
 	"admit/internal/config"
-	"admit/internal/metrics"
 	"admit/internal/queue"
 )
 
@@ -20,7 +18,7 @@ type Room struct {
 	Kind string `json:"kind"`
 	// State is "open", "retired", or what holds the room, in the words of a ticket's reason.
 	State string `json:"state"`
-	// Failing says that most of its latest jobs have failed.
+	// Failing says that most of its latest jobs have failed, or been denied.
 	Failing bool `json:"failing,omitempty"`
 	// LimitedBy is one word for what holds the line back. Summary says so in a sentence, with when it will clear.
 	LimitedBy    queue.Limit `json:"limited_by"`
@@ -124,18 +122,3 @@ func (s *Server) describeRoom(ctx context.Context, name string) (*Room, error) {
 	return room, nil
 }
 
-// isFailing reports whether most of the last minute's jobs failed or, if none ended in it, most of all.
-func (s *Server) isFailing(ctx context.Context, name string, totals queue.Totals) (bool, error) {
-	if totals.Failed+totals.Denied == 0 {
-		return false, nil
-	}
-	samples, err := s.History.Recent(ctx, metrics.Subject{Kind: catalog.Room, Name: name}, time.Minute)
-	var done, failed int64
-	for _, sample := range samples {
-		done, failed = done+sample.Done, failed+sample.Failed
-	}
-	if done+failed == 0 {
-		done, failed = totals.Done, totals.Failed
-	}
-	return failed > done, err
-}
