@@ -275,7 +275,11 @@ func FuzzJobPath(f *testing.F) {
 }
 
 func FuzzTaskName(f *testing.F) {
-	f.Add("6ba7b810-9dad-11d1-80b4-00c04fd430c8.1700000000000000")
+	const seed = "1700000000000000.6ba7b810-9dad-11d1-80b4-00c04fd430c8"
+	if task, err := parseTaskRef(seed); err != nil || task.String() != seed {
+		f.Fatalf("the seed reads as %v: %v", task, err)
+	}
+	f.Add(seed)
 	f.Fuzz(func(t *testing.T, name string) {
 		if task, err := parseTaskRef(name); err == nil {
 			if again, err := parseTaskRef(task.String()); err != nil || again != task {

@@ -21,9 +21,9 @@ type Room struct {
 	clock   store.Clock
 	// ahead is how far that clock is ahead of Redis's, as a duration of whole seconds.
 	ahead atomic.Int64
-	// latest is the summary of the last batch that had one, and lesson what a tick has yet to store.
-	latest atomic.Pointer[summary]
-	lesson atomic.Pointer[lesson]
+	// latest is the summary of the last batch that had one, and unsaved what a tick has yet to store.
+	latest  atomic.Pointer[summary]
+	unsaved atomic.Pointer[unsavedTrends]
 	// jobs counts the stored requests that had a ticket at the last tick.
 	jobs      atomic.Int64
 	snapshots snapshots

@@ -175,8 +175,8 @@ func (v *view) isTooLate(o outlook) bool {
 	return v.Deadline > 0 && v.summary.now+millis(o.Low) > v.Deadline
 }
 
-// lesson is the trends that a worker has drawn from a summary, for its next tick to store.
-type lesson struct {
+// unsavedTrends are those that a worker has drawn from a summary, for its next tick to store.
+type unsavedTrends struct {
 	epoch  int64
 	learnt string
 }

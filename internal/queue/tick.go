@@ -91,13 +91,13 @@ func (r *Room) Vacate(ctx context.Context) error {
 
 func (r *Room) release(ctx context.Context, ready Readiness) (tickReply, error) {
 	call := tickCall{Swamped: ready.Swamped, NoFrontEnd: ready.NoFrontEnd, Quota: r.quotaForScripts(ready.Quota)}
-	if last := r.lesson.Swap(nil); last != nil && last.epoch == r.Epoch() {
+	if last := r.unsaved.Swap(nil); last != nil && last.epoch == r.Epoch() {
 		call.Learnt = last.learnt
 	}
 	reply, err := tickScript.runOne(ctx, r, call)
 	r.jobs.Store(reply.Jobs)
 	if s := reply.summary; s != nil {
-		r.lesson.Store(&lesson{s.Epoch, string(pack(s.room.Trends))})
+		r.unsaved.Store(&unsavedTrends{s.Epoch, string(pack(s.room.Trends))})
 	}
 	return reply, err
 }

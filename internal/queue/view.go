@@ -9,7 +9,7 @@ import (
 	"admit/internal/estimate"
 )
 
-const longestPoll millis = 30_000
+const maxPoll millis = 30_000
 
 // view is a ticket as lua/view.lua shows it.
 type view struct {
@@ -108,7 +108,7 @@ func (r *Room) describeWait(v *view, t *client.Ticket) (poll millis) {
 		figures := []float64{seconds(o.Likely, math.Round), seconds(o.Low, math.Floor), seconds(o.High, math.Ceil)}
 		t.WaitSeconds, t.WaitRangeSeconds = &figures[0], figures[1:]
 		if o.reason == client.ReasonPerSubject || o.reason == client.ReasonScheduled || o.reason == client.ReasonQuota {
-			poll = longestPoll // the script goes by the room's rate
+			poll = maxPoll // the script goes by the room's rate
 		}
 		poll = min(poll, max(toMillis(time.Second), millis(o.Likely)/5))
 	}

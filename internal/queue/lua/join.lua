@@ -169,10 +169,10 @@ local function join(call, code)
   if excess > 0 then
     return refuse("max_bytes", results.time_to_free(excess))
   end
-  local most_visits = call.holder and 1 or t.subject and settings.visits_per_account
-  if most_visits and accounts.visits(t.subject) >= most_visits then
+  local max_visits = call.holder and 1 or t.subject and settings.visits_per_account
+  if max_visits and accounts.visits(t.subject) >= max_visits then
     return refuse(call.holder and "code_used" or "visits_per_account")
-  elseif most_visits then
+  elseif max_visits then
     t.charged = true
   end
   if settings.challenge and screening.asks(t) then

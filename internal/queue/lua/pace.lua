@@ -13,7 +13,7 @@ pace.SLACK = SLACK
 -- Visitors hear of their turns by polling, so their promise has a second to spare.
 local send_floor = -(room.settings.jobs and SLACK or 950) * rate
 -- How many milliseconds' worth of turns may be on their way to a worker, and at most how many.
-local IN_TRANSIT, MOST_IN_TRANSIT = 100, 2000
+local IN_TRANSIT, MAX_IN_TRANSIT = 100, 2000
 
 -- A cost beyond the burst would never fit. It goes when the bucket is empty, and overfills it.
 ---@type fun(bucket: table, cost: number, floor: number): number, number
@@ -77,13 +77,13 @@ end
 --- Whether one more turn fits under max_active, and the workers are keeping up.
 ---@type fun(at_once?: boolean): boolean
 function pace.has_slot(at_once)
-  local in_transit = math.min(IN_TRANSIT * rate, MOST_IN_TRANSIT) + (at_once and burst or 1)
+  local in_transit = math.min(IN_TRANSIT * rate, MAX_IN_TRANSIT) + (at_once and burst or 1)
   return state.active < (room.settings.max_active or math.huge) and state.unstarted < in_transit
 end
 
 --- The most turns that could be due now.
 ---@type fun(): number
-function pace.most_due()
+function pace.max_due()
   return math.ceil(SLACK * rate) + 1
 end
 

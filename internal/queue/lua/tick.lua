@@ -4,13 +4,13 @@
 -- Reply: the jobs to run, the callbacks to send, and how long to sleep.
 local backlog = require("backlog")
 local batch = require("batch")
-local chores = require("chores")
 local circuit = require("circuit")
 local deadlines = require("deadlines")
 local deal = require("deal")
 local health = require("health")
 local kept = require("kept")
 local line = require("line")
+local maintenance = require("maintenance")
 local moves = require("moves")
 local nodes = require("nodes")
 local opening = require("opening")
@@ -48,7 +48,7 @@ end
 
 -- While slots are held, ticks are how the room tells that Redis was away, and not their holders.
 ---@type fun(): number
-local function longest_sleep()
+local function max_sleep()
   if state.quota and state.waiting > 0 then
     return BUSY_SLEEP -- others may spend it too
   elseif state.active == 0 then
@@ -68,7 +68,7 @@ end
 -- The tickets to look at for the next turns.
 ---@type fun(): string[]
 local function next_in_line()
-  local codes = heads(math.max(MIN_HEADS, math.min(MAX_HEADS, pace.most_due())))
+  local codes = heads(math.max(MIN_HEADS, math.min(MAX_HEADS, pace.max_due())))
   if not subjects.allows(tickets.load(codes[1])) then
     return heads(MAX_HEADS)
   elseif circuit.passes_over(state, codes[1]) then
@@ -151,7 +151,7 @@ end
 -- Acts on the timers that have ended, and returns when the patrol is next due.
 ---@type fun(turns: table[]): number
 local function keep_time(turns)
-  chores.on_timers(turns)
+  maintenance.on_timers(turns)
   return patrol()
 end
 
@@ -169,10 +169,10 @@ return batch(function(call)
   opening.expire()
   -- Without a front end, visitors' timers stand still.
   local next_patrol = state.no_front_end and math.huge or keep_time(turns)
-  local next_chore = math.min(chores.start_scheduled(), chores.forget_finals(), chores.trim_kept())
+  local next_upkeep = math.min(maintenance.start_scheduled(), maintenance.forget_finals(), maintenance.trim_kept())
   backlog.on_timers()
   results.review()
-  local next_tick = math.min(next_patrol, next_sample, next_chore, next_change(), screening.sweep(), deal())
+  local next_tick = math.min(next_patrol, next_sample, next_upkeep, next_change(), screening.sweep(), deal())
   local open = not phase.halted() and phase.held() == 0
   local next_turn = open and line.size() > 0 and release(turns) or math.huge
   traffic.ticked(state.reserved and math.huge or next_turn)
@@ -183,11 +183,11 @@ return batch(function(call)
     next_turn = pass_absent()
   end
   state.draining = open and line.size() > 0
-  local next_offer = call.swamped and now + SWAMPED_SLEEP or chores.offer_callbacks(events)
-  local next_timer = state.no_front_end and math.huge or chores.next_timer()
+  local next_offer = call.swamped and now + SWAMPED_SLEEP or maintenance.offer_callbacks(events)
+  local next_timer = state.no_front_end and math.huge or maintenance.next_timer()
   next_tick = math.min(next_tick, next_turn, next_offer, next_timer, backlog.next_timer())
 
-  state.next_tick = math.max(now, math.min(next_tick, now + longest_sleep()))
+  state.next_tick = math.max(now, math.min(next_tick, now + max_sleep()))
   state.worker_until = state.next_tick + room.GRACE
   return {
     sleep = state.next_tick - now, turns = turns, events = events, jobs = kept.requests(),

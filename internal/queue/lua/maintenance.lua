@@ -1,5 +1,5 @@
 -- The room's upkeep, in pieces small enough never to hold Redis for long.
--- Each chore returns when it next has something to do.
+-- Each function returns when it next has something to do.
 local deadlines = require("deadlines")
 local kept = require("kept")
 local moves = require("moves")
@@ -9,7 +9,7 @@ local tickets = require("tickets")
 local timers = require("timers")
 local view = require("view")
 
-local chores = {}
+local maintenance = {}
 local keys, now = room.keys, room.now
 
 local PIECE = 200
@@ -18,7 +18,7 @@ local EVICTION_PAUSE = 10
 -- A callback is offered again if no worker has confirmed it in this time.
 local OUTBOX_LEASE = 5000
 -- A ticket outlives `keep` while its callback is still being tried, but not for ever.
-local CALLBACK_RECHECK, CALLBACK_PATIENCE = 60000, 48 * 3600 * 1000
+local CALLBACK_RECHECK, MAX_CALLBACK_WAIT = 60000, 48 * 3600 * 1000
 
 ---@type fun(key: string): number
 local function earliest(key)
@@ -50,25 +50,25 @@ local function each_due(key, act)
 end
 
 ---@type fun(turns: table[]): number
-function chores.on_timers(turns)
+function maintenance.on_timers(turns)
   timers.flush()
   return each_due(keys.timers, function(t) deadlines.on_timer(t, turns) end)
 end
 
 ---@type fun(): number
-function chores.next_timer()
+function maintenance.next_timer()
   timers.flush()
   return earliest(keys.timers)
 end
 
 ---@type fun(): number
-function chores.forget_finals()
+function maintenance.forget_finals()
   if now < (room.state.keep_until or 0) then
     return room.state.keep_until
   end
   return each_due(keys.finals, function(t)
     local delivery = t.callback and t.callback.state
-    if (delivery == "pending" or delivery == "retrying") and now < t.due + CALLBACK_PATIENCE then
+    if (delivery == "pending" or delivery == "retrying") and now < t.due + MAX_CALLBACK_WAIT then
       redis.call("ZADD", keys.finals, now + math.min(CALLBACK_RECHECK, room.settings.keep), t.code)
     elseif t.kept or not t.job and not room.settings.jobs and now < t.due + kept.retention() then
       moves.archive(t)
@@ -80,7 +80,7 @@ end
 
 --- Gives up the kept tickets whose time is over and, oldest first, those whose space is needed.
 ---@type fun(): number
-function chores.trim_kept()
+function maintenance.trim_kept()
   if not room.state.kept then
     return math.huge
   end
@@ -110,7 +110,7 @@ end
 
 --- Brings the jobs whose `not_before` has come to the line.
 ---@type fun(): number
-function chores.start_scheduled()
+function maintenance.start_scheduled()
   for _, t in ipairs(schedule.due(PIECE)) do
     moves.requeue(t)
   end
@@ -119,7 +119,7 @@ end
 
 --- Adds the callbacks that are due to `events`.
 ---@type fun(events: table[]): number
-function chores.offer_callbacks(events)
+function maintenance.offer_callbacks(events)
   return each_due(keys.outbox, function(t, member)
     redis.call("ZADD", keys.outbox, now + OUTBOX_LEASE, member)
     events[#events + 1] = {
@@ -129,4 +129,4 @@ function chores.offer_callbacks(events)
   end)
 end
 
-return chores
+return maintenance
