@@ -34,11 +34,12 @@ func jobJoin(size int) string {
 
 var visitorJoinGoals = map[metric]goal{rate: atLeastTimes(2), redisCPU: atMostTimes(0.25)}
 
+func slowJobs(t *trial) *server {
+	return admit(roomWith(slowLine + ", max_bytes: 100GB, upstream: {url: " + t.startUpstream().url + "}"))(t)
+}
+
 func joinRows(o options) []row {
 	visitors, theirs := admit(roomWith(slowVisitors)), plain("api")
-	jobs := func(t *trial) *server {
-		return admit(roomWith(slowLine + ", max_bytes: 100GB, upstream: {url: " + t.startUpstream().url + "}"))(t)
-	}
 	joinRow := func(name string, ours program, join string, goals map[metric]goal) row {
 		return row{name: name, against: byEnqueue, subject: joins(ours, join), baseline: joins(theirs, join), goals: goals, alsoFar: true}
 	}
@@ -53,8 +54,8 @@ func joinRows(o options) []row {
 	hundredBytes := joinWith(fmt.Sprintf(`{"subject":"%086d"}`, 0))
 	return []row{
 		joinRow("join/api", visitors, visitorJoin, visitorJoinGoals),
-		joinRow("job/100B", jobs, jobJoin(100), jobGoals),
-		joinRow("job/16KB", jobs, jobJoin(16<<10), jobGoals),
+		joinRow("job/100B", slowJobs, jobJoin(100), jobGoals),
+		joinRow("job/16KB", slowJobs, jobJoin(16<<10), jobGoals),
 		{
 			name: "memory/visitor", against: "an asynq task of 100 B", once: true,
 			subject: repeated(visitors, visitorJoin), baseline: repeated(theirs, hundredBytes),
@@ -69,7 +70,7 @@ func joinRows(o options) []row {
 			subject: memory(publicRoom(""), o.crowd, func() []string { return publicJoins(o.crowd) }), goals: map[metric]goal{redisBytes: atMost(250)},
 		},
 		durable(joinRow("durable/join", visitors, visitorJoin, nil)),
-		durable(joinRow("durable/job", jobs, jobJoin(100), nil)),
+		durable(joinRow("durable/job", slowJobs, jobJoin(100), nil)),
 	}
 }
 

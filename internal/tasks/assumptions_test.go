@@ -81,6 +81,18 @@ func TestOurScriptsLeaveRedisAsAsynqsOwnDo(t *testing.T) {
 	compare("a dequeue")
 }
 
+func TestTasksParkedTogetherAreStoredAsSingleOnesAre(t *testing.T) {
+	together, _ := start(t)
+	singly, ids := newProcess(t, storetest.New(t)), []string{"a", "b", "a", "c"}
+	check(errors.Join(together.ParkAll(t.Context(), ids, make([][]byte, len(ids)))...))
+	for _, id := range ids {
+		check(singly.Park(t.Context(), id, nil))
+	}
+	if diff := cmp.Diff(layout(t, singly.client.store.Client), layout(t, together.client.store.Client)); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestALargeTaskIsStoredAsASmallOneIs(t *testing.T) {
 	p, server := start(t)
 	payload := []byte(strings.Repeat("x", 2*largeMessage))
