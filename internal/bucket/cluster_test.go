@@ -43,10 +43,24 @@ func TestOnCluster(t *testing.T) {
 		return err == nil && stats.Total.Allowed == 902
 	})
 
-	// Rules that do not are still decided together.
+	// A batch spreads too, and each counter sees its calls in order.
+	calls := make([]Call, 600)
+	for i := range calls {
+		calls[i] = nthUser(1000 + i%100)
+	}
+	checked, err := a.CheckAll(t.Context(), "api", calls)
+	for i := range calls {
+		if err != nil || checked[i].Allowed != (i < 300) {
+			t.Fatalf("call %d of a batch: %v", i, err)
+		}
+	}
+
+	// Rules that do not share a key are still decided together.
 	mixed := newNode(t, a.store, api("{key: user, rate: 3/h}", "{rate: 100/h}"), WithClock(clock.now))
-	if got := together(t, []*node{mixed}, 300, nthUser); got != 100 {
-		t.Fatalf("%d allowed, want 100", got)
+	checked, _ = mixed.CheckAll(t.Context(), "api", calls[:40])
+	batched := len(slices.DeleteFunc(checked, func(c Checked) bool { return !c.Allowed }))
+	if got := together(t, []*node{mixed}, 300, nthUser); batched != 40 || got != 60 {
+		t.Fatalf("%d allowed in a batch and %d after it, want 40 and 60", batched, got)
 	}
 
 	// One call finds out that a shard is lost, for all its lanes and no others.

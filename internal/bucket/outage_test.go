@@ -44,6 +44,10 @@ func TestOutageChoices(t *testing.T) {
 				}
 				clock.advance(2 * time.Hour)
 			}
+			checked, err := n.CheckAll(t.Context(), "api", slices.Repeat([]Call{user("a")}, 20))
+			if allowed := slices.DeleteFunc(checked, func(c Checked) bool { return !c.Allowed }); err != nil || len(allowed) != c.allowed {
+				t.Fatalf("%d of a batch allowed: %v", len(allowed), err)
+			}
 		})
 	}
 }

@@ -97,7 +97,7 @@ func TestBatcherShedsAndTimesOutBehindAHungFlush(t *testing.T) {
 		h.call(t.Context(), 0, 1+maxBatch)
 		h.call(t.Context(), 0, 1)
 		for range maxBacklog*maxBatch - 1 {
-			if joined, _ := h.add(0); joined == nil {
+			if joined, _, _ := h.add([]int{0}); joined == nil {
 				t.Fatal("refused below the limit")
 			}
 		}
