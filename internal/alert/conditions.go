@@ -172,7 +172,7 @@ func denied(s *metrics.Status) finding {
 	l, seen := over(d.Recent/max(d.Answers, 1), deniedShare, d.Recent, leastDenied), fmt.Sprintf("%.0f%% of its latest answers were", 100*d.Recent/max(d.Answers, 1))
 	switch {
 	case d.Run >= enough:
-		l, seen = bad, "its last "+english.Plural(int(d.Run), "answer was", "answers were")
+		l, seen = bad, "its last "+english.PluralWord(int(d.Run), "answer was", fmt.Sprint(d.Run, " answers were"))
 	case l == good && totals.Denied > 0 && (d.Run > 0 || d.Answers == 0): // only another answer shows that it is over
 		l = unsure
 	}

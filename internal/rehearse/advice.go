@@ -141,7 +141,7 @@ func (o *observations) fasterLine(a *answer) (advice []string) {
 		}
 	}
 	if len(changes) > 0 {
-		advice = append(advice, fmt.Sprintf("Set %s, if your %s can take that: all of this crowd who stay would then get in after about %s at the most.",
+		advice = append(advice, fmt.Sprintf("Set %s, if your %s can take that: with nobody turned away, the longest wait would then be about %s.",
 			english.WordSeries(changes, "and"), o.backend(), corrected(after)))
 	}
 	return advice

@@ -59,6 +59,13 @@ func TestAShortRunKeepsNoPromise(t *testing.T) {
 	expectText(t, printed(o), "Never over the cap: broken")
 }
 
+func TestABusyMachineIsNamedFirst(t *testing.T) {
+	t.Parallel()
+	o := flawless()
+	o.stalls = []stretch{{o.start, o.start.Add(40 * time.Second)}}
+	expectText(t, printed(o), `^\n600 of 600 .*\nThis machine could not keep up`)
+}
+
 func TestAdvice(t *testing.T) {
 	t.Parallel()
 	const noFinish, jobs = "}}\ngate: {origin: 'http://shop.invalid', routes: [{path: /, room: r}]}", ", upstream: {url: 'http://upstream.invalid'}}}"

@@ -28,11 +28,13 @@ const mostPoints = 1500
 // report is a rehearsal as it is told, in the terminal and on the page.
 type report struct {
 	Room, Summary, Headline string
-	Figures                 []figure
-	Advice                  []string
-	Verdicts                []verdict
-	Notes                   []string
-	Plots                   plots
+	// Warnings are what the reader must know before the figures.
+	Warnings []string
+	Figures  []figure
+	Advice   []string
+	Verdicts []verdict
+	Notes    []string
+	Plots    plots
 }
 
 // plots is what assets/report.js draws. Times are in seconds from the start.
@@ -61,6 +63,12 @@ func (o *observations) report() *report {
 		if a.tooShort != "" && v.Outcome == kept {
 			r.Verdicts[i].Outcome, r.Verdicts[i].Evidence = notExercised, "The run was too short to tell. "+v.Evidence
 		}
+	}
+	if r.Broken() {
+		r.Warnings = append(r.Warnings, "A promise was broken; see below.")
+	}
+	if o.stalledIn(stretch{o.start, o.last().at}) > o.length()/2 {
+		r.Warnings = append(r.Warnings, "This machine could not keep up, so the waits are longer than your settings alone would make them.")
 	}
 	return r
 }
@@ -94,8 +102,7 @@ func (o *observations) notes() (notes []string) {
 	}
 	stalled := o.stalledIn(stretch{o.start, o.last().at})
 	if o.tally.Behind > time.Second || stalled > time.Second {
-		notes = append(notes, fmt.Sprintf("This machine carried the crowd as well as admit: it stood still for %v in all, and the crowd fell up to %v behind its script. "+
-			"That makes the waits longer than your settings alone would.",
+		notes = append(notes, fmt.Sprintf("This machine carried the crowd as well as admit: it stood still for %v in all, and the crowd fell up to %v behind its script.",
 			stalled.Round(100*time.Millisecond), o.tally.Behind.Round(100*time.Millisecond)))
 	}
 	return notes
@@ -139,8 +146,8 @@ func (r *report) Broken() bool {
 
 func (r *report) print(out io.Writer) {
 	fmt.Fprintf(out, "\n%s\n", r.Headline)
-	if r.Broken() {
-		fmt.Fprintln(out, "A promise was broken; see below.")
+	for _, warning := range r.Warnings {
+		fmt.Fprintln(out, warning)
 	}
 	fmt.Fprintln(out)
 	for _, f := range r.Figures {

@@ -81,7 +81,7 @@ func (o *observations) judgeRate() (outcome, string) {
 	}
 	busiest := func() promise.Span { return promise.Busiest(sends, o.room.Rate.PerSecond(), o.room.Burst) }
 	span := busiest()
-	evidence := fmt.Sprintf("All %d got in at a pace that the rate and the burst allow.", len(sends))
+	evidence := fmt.Sprintf("All %s got in at a pace that the rate and the burst allow.", comma(len(sends)))
 	if span.TooFast() {
 		evidence = fmt.Sprintf("%.0f got in within %v, where the rate and the burst allow %.1f.", span.Seen, span.To.Sub(span.From).Round(time.Millisecond), span.Allowed)
 	}
