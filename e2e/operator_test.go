@@ -156,7 +156,7 @@ func TestFailuresAndAlertsFromTheShell(t *testing.T) {
 	expectFailure(t, sh.stack, "subject is empty", "admit", "remove", "orders", "--state=waiting", "--subject=", "--yes")
 	sh.run("remove orders --state waiting --yes", "1 ticket was removed")
 
-	sh.run("create sms rate=5/s per_subject.rate=1/s upstream.url=http://127.0.0.1:1", "sms jobs open 5/s", "in no file")
+	sh.run("create sms rate=5/s per_subject.rate=1/s upstream.url=http://127.0.0.1:1", "sms jobs", "rate 5/s", "in no file")
 	sh.run("pace sms acme.com rate=3/s", `"overrides":{"acme.com":{"rate":"3/s"}}`)
 	if out := sh.run("pace sms acme.com --revert"); strings.Contains(out, "acme") {
 		t.Errorf("a trace of the subject's pace is left:\n%s", out)

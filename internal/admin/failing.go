@@ -7,6 +7,7 @@ import (
 
 	"admit/internal/alert"
 	"admit/internal/catalog"
+	"admit/internal/config"
 	"admit/internal/metrics"
 	"admit/internal/queue"
 )
@@ -32,5 +33,5 @@ func (s *Server) isDenied(ctx context.Context, room string, totals queue.Totals)
 		return totals.Denied > 0, nil
 	}
 	firing, err := s.Alerter.Firing(ctx)
-	return slices.ContainsFunc(firing, func(a alert.Alert) bool { return a.Name == "upstream_denied" && a.Subject == room }), err
+	return slices.ContainsFunc(firing, func(a alert.Alert) bool { return a.Name == config.AlertUpstreamDenied && a.Subject == room }), err
 }
