@@ -121,4 +121,3 @@ func (s *Server) describeRoom(ctx context.Context, name string) (*Room, error) {
 	room.State = cmp.Or(string(stats.Reason), room.State)
 	return room, nil
 }
-

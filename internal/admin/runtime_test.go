@@ -90,4 +90,8 @@ func TestOneSubjectsPaceIsOverriddenAndReverted(t *testing.T) {
 		equal(t, step.call+" "+step.pace, got, step.want)
 	}
 	equal(t, "overrides left", len(call[Room](f, "GET /v1/rooms/sms", "").Overridden), 0)
+
+	f.reload(`rooms: {sms: {rate: 9/s, upstream: {url: "http://127.0.0.1:1"}}}`)
+	call[Room](f, patch, `{"per_subject": {"overrides": {"acme": {"rate": "1/s"}}}}`)
+	equal(t, "per_subject, which the file lacks", call[Room](f, revert+"acme", "").Settings.PerSubject, nil)
 }

@@ -35,6 +35,9 @@ func (c *Catalog) NoteCodes(ctx context.Context, room string) error {
 	})
 }
 
+// barePerSubject is that section with nothing but its defaults.
+var barePerSubject = map[string]any{"burst": 1.0}
+
 // Clear gives the named settings back to the file, or all of them if none is named.
 // A name with dots reaches into a setting, as per_subject.overrides.acme does.
 func (c *Catalog) Clear(ctx context.Context, kind Kind, name string, paths ...string) error {
@@ -47,6 +50,11 @@ func (c *Catalog) Clear(ctx context.Context, kind Kind, name string, paths ...st
 			if !restore(wanted, tree(entry.File), path) && members(entry.Override)[path] == nil {
 				return config.Mistakes{{Key: path, Text: fmt.Sprintf("%.200q is not overridden, so there is nothing to give back to the file", path)}}
 			}
+		}
+		// A subject's override may have brought per_subject with it, which by itself would go on making subjects take turns.
+		if reflect.DeepEqual(wanted["per_subject"], barePerSubject) && members(entry.File)["per_subject"] == nil &&
+			!reflect.DeepEqual(tree(entry.base())["per_subject"], barePerSubject) {
+			delete(wanted, "per_subject")
 		}
 		text, _ := json.Marshal(wanted) // it has just been read as JSON
 		rest, err := jsonpatch.CreateMergePatch(entry.File, text)
@@ -75,7 +83,9 @@ func restore(settings, file map[string]any, path string) bool {
 			inner = map[string]any{}
 		}
 		if original, _ := file[path[:i]].(map[string]any); restore(inner, original, path[i+1:]) {
-			settings[path[:i]] = inner
+			if settings[path[:i]] = inner; len(inner) == 0 {
+				delete(settings, path[:i])
+			}
 			return true
 		}
 	}
