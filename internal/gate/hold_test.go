@@ -42,7 +42,7 @@ func TestHeldCallersGetTheirOwnAnswersInOrder(t *testing.T) {
 		equal(t, "the order", r.URL.RawQuery, strconv.Itoa(i))
 	}
 	s.await("nothing to be left", func() bool {
-		return s.gate.Held() == 0 && len(s.redis.Client.Keys(t.Context(), "*room.sale*").Val()) == 2
+		return s.gate.Held() == 0 && len(s.redis.Client.Keys(t.Context(), "*room.sale*").Val()) == 3 // settings, state and histograms
 	})
 }
 
@@ -146,7 +146,7 @@ func TestARequestThatIsPutOffStillCountsAsHeld(t *testing.T) {
 	for range 3 {
 		s.dial("POST /api/", 0)
 	}
-	s.await("all three to be put off", func() bool { return s.stats().Away == 3 && s.gate.Held() == 3 })
+	s.await("all three to be put off", func() bool { return s.stats().Backlogged == 3 && s.gate.Held() == 3 })
 }
 
 func TestARoomsExpiryShortensAWait(t *testing.T) {
