@@ -71,6 +71,19 @@ func (u *Upstream) SetHeaders(h http.Header) error {
 	return nil
 }
 
+// Secrets returns the values of the variables in Headers, but for those that are too short to tell from other text.
+func (u *Upstream) Secrets() (secrets []string) {
+	const shortest = 8
+	for _, template := range u.Headers {
+		for _, reference := range variable.FindAllString(template, -1) {
+			if value, _ := expand(reference); len(value) >= shortest {
+				secrets = append(secrets, value)
+			}
+		}
+	}
+	return secrets
+}
+
 // CheckVariables says which of the rooms this process cannot send jobs for, since it lacks a variable.
 func CheckVariables(rooms map[string]*Room) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(rooms)) {

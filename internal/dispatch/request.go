@@ -46,7 +46,7 @@ func newRequest(a *queue.Attempt, upstream *config.Upstream, m message) (*http.R
 	if err := upstream.SetHeaders(request.Header); err != nil {
 		return nil, err
 	}
-	if upstream.Usage.JSON != "" { // the answer has to be read
+	if upstream.Usage.JSON != "" || len(upstream.Headers) > 0 { // the answer has to be read, for its usage or for secrets
 		delete(request.Header, "Accept-Encoding")
 	}
 	if upstream.KeepHost {
