@@ -116,6 +116,7 @@ func dashboardRunsALimit(t *testing.T, tab *browsertest.Tab) {
 
 	operate[any](t, node, http.MethodPatch, "/v1/limits/login", `{"overrides": {"ip": {"192.0.2.8": {"block": true}}}}`)
 	d.press("Block")
+	d.WaitText("Blocked.")
 	d.press("Revert Overrides")
 	d.WaitText("This undoes 2 changes at once")
 	d.press("Cancel")
