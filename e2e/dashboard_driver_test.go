@@ -39,16 +39,11 @@ func (d dashboard) use(selector, label, statement string) {
 	})(%q)`, selector, statement, label))
 }
 
-// locate scrolls to a control, names it target in the page, and returns its middle.
-func (d dashboard) locate(label string) browsertest.Point {
-	d.use("button, a, input", label, `window.target = e; e.scrollIntoView({block: "center"})`)
-	return browsertest.Eval[browsertest.Point](d.Tab, `((r) => ({X: r.x + r.width / 2, Y: r.y + r.height / 2}))(target.getBoundingClientRect())`)
-}
-
-// hover puts the mouse on a control, which until then may move.
+// hover puts the mouse on a control, which until then may move, and names it target in the page.
 func (d dashboard) hover(label string) (at browsertest.Point) {
 	for range 20 {
-		at = d.locate(label)
+		d.use("button, a, input", label, `window.target = e; e.scrollIntoView({block: "center"})`)
+		at = browsertest.Eval[browsertest.Point](d.Tab, `((r) => ({X: r.x + r.width / 2, Y: r.y + r.height / 2}))(target.getBoundingClientRect())`)
 		d.Hover(at)
 		if browsertest.Eval[bool](d.Tab, `target.matches(":hover")`) {
 			return at

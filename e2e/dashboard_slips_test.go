@@ -91,8 +91,10 @@ func dashboardTakesOneGestureAsOneAct(t *testing.T, tab *browsertest.Tab) {
 	d.Click(d.hover("Count"), 2)
 	d.Keys(enter, 2)
 	d.Keys(enter, 1)
-	if clicks := browsertest.Eval[int](tab, "clicks"); clicks != 3 {
-		t.Errorf("three gestures made %d clicks", clicks)
+	d.Tap(d.hover("Count"), 2)
+	d.Wait("clicks >= 4")
+	if clicks := browsertest.Eval[int](tab, "clicks"); clicks != 4 {
+		t.Errorf("four gestures made %d clicks", clicks)
 	}
 
 	d.use("button", "Close…", "e.focus()")
@@ -144,12 +146,12 @@ func dashboardWorksOnAPhone(t *testing.T, tab *browsertest.Tab) {
 	d.WaitText("1 of 2,500")
 	d.use("a", name, "if (e.getClientRects().length > 1) return false")
 
-	d.Tap(d.locate(name), 2)
-	d.Tap(d.locate("Close…"), 2)
+	d.Tap(d.hover(name), 2)
+	d.Tap(d.hover("Close…"), 2)
 	d.WaitText("2 visitors in line")
-	d.Tap(d.locate("Close the room"), 2)
-	d.Tap(d.locate("Cancel"), 2)
-	d.Tap(d.locate("Pause"), 2)
+	d.Tap(d.hover("Close the room"), 2)
+	d.Tap(d.hover("Cancel"), 2)
+	d.Tap(d.hover("Pause"), 2)
 	d.WaitText("Paused.")
 	expectChanges(t, "double taps", sent(), "PATCH v1/rooms/"+name+` {"paused":true}`)
 	d.inspect(t)

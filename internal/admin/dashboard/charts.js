@@ -141,7 +141,8 @@ export function chartPanel(path, charts, ...tools) {
   const erase = () => panes.forEach((pane) => (pane.plot = pane.plot?.destroy()));
   const scheme = matchMedia("(prefers-color-scheme: dark)");
   scheme.addEventListener("change", erase);
-  const resizing = new ResizeObserver(() => panes.forEach((pane) => pane.plot?.setSize({ width: pane.element.clientWidth, height })));
+  const fit = () => panes.forEach((pane) => pane.plot?.setSize({ width: pane.element.clientWidth, height }));
+  const resizing = new ResizeObserver(() => requestAnimationFrame(fit)); // fitting can change the observed height
   resizing.observe(element);
 
   async function read() {

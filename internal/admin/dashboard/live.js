@@ -77,10 +77,8 @@ function markStale() {
   const stale = [...parts].filter((part) => part.error || performance.now() - part.currentAt > staleAfter);
   const since = clock((Date.now() - performance.now() + Math.min(...stale.map((part) => part.currentAt))) / 1000);
   const cause = stale.find((part) => part.error)?.error ?? "admit has not answered.";
-  keepPointerTarget(() => {
-    find("#stale").hidden = !stale.length;
-    show(find("#stale"), stale.length > 0 && `This page is not up to date since ${since}: ${cause}`);
-  });
+  find("#stale").hidden = !stale.length;
+  show(find("#stale"), stale.length > 0 && `This page is not up to date since ${since}: ${cause}`);
 }
 
 setInterval(tick, tickEvery);
