@@ -94,13 +94,16 @@ func TestRecipeForAnLLMAPI(t *testing.T) {
 func TestRecipeForAnSMSProvider(t *testing.T) {
 	provider := harness.Record(t, func(w http.ResponseWriter, seen harness.Seen) {
 		if seen.Header.Get("Authorization") != "Bearer new-on-monday" {
-			http.Error(w, "this key has expired", http.StatusUnauthorized)
+			http.Error(w, "this key has expired: "+seen.Header.Get("Authorization"), http.StatusUnauthorized)
 		}
 	})
 	r := follow(t, "An SMS provider with a daily quota", provider, "1000/day", "6/month")
 	var tickets []client.Ticket
 	for range 3 {
 		tickets = append(tickets, r.Await(r.ticketFrom(0), client.Failed))
+	}
+	if body := *tickets[0].Result.Body; strings.Contains(body, "expired-on-friday") {
+		t.Errorf("a caller is shown the provider's key: %s", body)
 	}
 	if out := r.run(1); strings.Count(out, "POST /messages") < 4 || !strings.Contains(out, "this key has expired") || !strings.Contains(out, "Your invoice") {
 		t.Errorf("the failures are shown as %s", out)

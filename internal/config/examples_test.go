@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -62,7 +63,7 @@ func standIn(variable string) string {
 	if strings.HasSuffix(variable, "URL") || strings.HasSuffix(variable, "WEBHOOK") {
 		return "https://chat.example/hook"
 	}
-	return "whsec_" + strings.Repeat("abcd", 11)
+	return "whsec_" + base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%33.33s", variable))
 }
 
 func validator(t *testing.T) func(text string) error {

@@ -76,7 +76,7 @@ func (d *Dispatcher) send(a *queue.Attempt, upstream *config.Upstream, request *
 			response.Body = answer
 		}
 		used := meter(response, upstream.Usage)
-		m.receive(response, int64(upstream.MaxResult))
+		m.receive(response, upstream)
 		if e.Used = used(); answer.whole {
 			return e, nil
 		}

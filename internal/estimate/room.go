@@ -23,6 +23,8 @@ type Room struct {
 	NextTurn float64
 	// Quota is nil without one.
 	Quota *Quota
+	// SpendVaries says that jobs take different amounts of it, of which it has the mean.
+	SpendVaries bool
 	// Lanes is nil without lanes. The default lane is "default".
 	Lanes map[string]Lane
 	// Fair says that subjects take turns.

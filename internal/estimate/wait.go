@@ -30,6 +30,9 @@ func (r *Room) Wait(p Place) (w Wait, known bool) {
 	}
 	if r.Quota != nil {
 		work, unit := turns.times(pace.cost), pace.unit()
+		if r.SpendVaries {
+			work = work.product(around(1, 1/(1+turns.likely)))
+		}
 		byQuota := interval{
 			likely: r.Quota.Wait(r.Now, work.likely, p.cost(), unit),
 			low:    r.Quota.Wait(r.Now, work.low, p.cost(), unit),

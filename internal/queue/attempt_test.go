@@ -109,7 +109,7 @@ func TestBadJobsCannotKeepTheBreakerOpen(t *testing.T) {
 }
 
 func TestTheEstimateWaitsForTheQuota(t *testing.T) {
-	b := newBench(t, "rate: 1/s"+upstream)
+	b := newBench(t, spending("rate: 1/s"+upstream, "{quota: 3/day}"))
 	jobs := b.crowd(8, Join{})
 	_, err := b.release(ctx, Readiness{Quota: &bucket.Standing{Remaining: 2, Limit: 3, Reset: time.Hour, Window: 24 * time.Hour}})
 	b.check(err)
@@ -137,6 +137,12 @@ func TestRequestsHaveAByteBudgetAndGoWithTheirTickets(t *testing.T) {
 	}
 }
 
+func (b *bench) parkOrphan() {
+	orphan := &batchJoin{call: joinCall{ID: toRaw(uuid.New()), More: &extras{}}}
+	b.parkAll(ctx, []*batchJoin{orphan})
+	b.check(orphan.err)
+}
+
 // expectSweeps sweeps once for each count of tasks that should be left, and lets orphans come of age between.
 func (b *bench) expectSweeps(sweeper *Sweeper, left ...int) {
 	b.t.Helper()
@@ -153,8 +159,7 @@ func TestTheSweepDeletesOnlyOrphans(t *testing.T) {
 	b := newBench(t, "rate: 1/s, paused: true"+upstream)
 	for range 120 {
 		b.join(Join{})
-		_, err := b.park(ctx, toRaw(uuid.New()), nil) // a front end died before the commit
-		b.check(err)
+		b.parkOrphan() // a front end died before the commit
 	}
 	b.check(b.store.Client.ConfigSet(ctx, "maxmemory", "1").Err()) // it must give memory back when that counts most
 	sweeper := Sweeper{Room: b.Room}
@@ -171,8 +176,7 @@ func TestARoomThatNoLongerTakesJobsIsStillSwept(t *testing.T) {
 	sweeper := Sweeper{Room: b.Room}
 	b.check(sweeper.Sweep(ctx))
 	b.set("rate: 1/s" + upstream)
-	_, err := b.park(ctx, toRaw(uuid.New()), nil)
-	b.check(err)
+	b.parkOrphan()
 	b.set("rate: 1/s")
 	b.expectSweeps(&sweeper, 1, 0)
 }

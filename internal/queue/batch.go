@@ -29,8 +29,6 @@ func (j *batchJoin) task() taskRef { return taskRef{j.call.ID, j.call.More.Task}
 // JoinAll is [Room.Join] for many, which line up in the given order and share their trips to Redis.
 // A ticket comes without its result, since a thousand of those could take a gigabyte.
 func (r *Room) JoinAll(ctx context.Context, joins []Join) []Joined {
-	// A caller who hangs up must not leave the work half done.
-	ctx = context.WithoutCancel(ctx)
 	joined, valid := make([]Joined, len(joins)), make([]*batchJoin, 0, len(joins))
 	for i := range joins {
 		j := &batchJoin{index: i}
@@ -43,8 +41,6 @@ func (r *Room) JoinAll(ctx context.Context, joins []Join) []Joined {
 		valid = append(valid, j)
 	}
 	r.store(ctx, valid)
-	// This process may only now have learnt the room's time.
-	r.store(ctx, filter(valid, func(j *batchJoin) bool { return j.view.Refused == "late" }))
 	for _, j := range valid {
 		if j.view.Stored = 0; j.err == nil {
 			joined[j.index].Ticket, j.err = r.ticket(ctx, joins[j.index].ID, &j.view, joins[j.index].Claim)
@@ -54,8 +50,17 @@ func (r *Room) JoinAll(ctx context.Context, joins []Join) []Joined {
 	return joined
 }
 
-// store parks the jobs' requests before their tickets exist, so that no ticket is ever without one.
 func (r *Room) store(ctx context.Context, joins []*batchJoin) {
+	ctx = context.WithoutCancel(ctx) // a caller who hangs up must not leave the work half done
+	r.tryStore(ctx, joins)
+	// This process may only now have learnt the room's time.
+	if late := filter(joins, func(j *batchJoin) bool { return j.view.Refused == "late" }); len(late) > 0 {
+		r.tryStore(ctx, late)
+	}
+}
+
+// tryStore parks the jobs' requests before their tickets exist, so that no ticket is ever without one.
+func (r *Room) tryStore(ctx context.Context, joins []*batchJoin) {
 	r.parkAll(ctx, filter(joins, func(j *batchJoin) bool { return j.payload != nil }))
 	joins = filter(joins, func(j *batchJoin) bool { return j.err == nil })
 	calls := make([]joinCall, len(joins))

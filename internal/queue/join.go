@@ -163,11 +163,9 @@ func (r *Room) Join(ctx context.Context, join Join) (*Ticket, error) {
 	}
 	v, err := r.visit(Use{join.ID, call.From}, func() (view, error) {
 		if join.Job != nil {
-			v, err := r.joinJob(ctx, call, join.Job)
-			if v.Refused == "late" { // this process may only now have learnt the room's time
-				return r.joinJob(ctx, call, join.Job)
-			}
-			return v, err
+			j := &batchJoin{call: call, payload: pack(join.Job)}
+			r.store(ctx, []*batchJoin{j})
+			return j.view, j.err
 		}
 		return r.joins.Do(ctx, call)
 	})
@@ -175,31 +173,6 @@ func (r *Room) Join(ctx context.Context, join Join) (*Ticket, error) {
 		return nil, err
 	}
 	return r.ticket(ctx, join.ID, &v, join.Claim)
-}
-
-// joinJob parks the request before the ticket exists, so that no ticket is ever without it.
-func (r *Room) joinJob(ctx context.Context, call joinCall, job *Job) (view, error) {
-	// A caller who hangs up must not leave the work half done.
-	ctx = context.WithoutCancel(ctx)
-	payload := pack(job)
-	task, err := r.park(ctx, call.ID, payload)
-	if err != nil {
-		return view{}, err
-	}
-	call.More.Task, call.More.Bytes = task.Task, len(payload)
-	call.NotAfter = task.parkedAt().Add(orphanAge / 2).UnixMilli()
-	v, err := r.joins.Do(ctx, call)
-	switch {
-	case err != nil: // the join may have landed; if not, the sweep finds the task
-	case v.Task != task.Task:
-		r.discard(task)
-	case v.State != client.Admitted:
-	case r.chargeAtDoor(ctx, task, call.More):
-		r.promote(ctx, task)
-	default:
-		return r.reads.Do(ctx, readCall{ID: call.ID})
-	}
-	return v, err
 }
 
 // prepare checks a join, fills in its defaults and returns the script's call.

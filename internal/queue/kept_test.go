@@ -99,6 +99,10 @@ func TestAfterKeepAnIdempotencyKeyIsFreeAgain(t *testing.T) {
 		t.Error("a repeat within keep is a new job")
 	}
 	w.skip(time.Hour)
+	w.invalid(Join{ID: once.ID, Exact: true, Deadline: w.start}, "deadline")
+	if w.stats().Kept != 1 {
+		t.Error("a join that was refused has replaced the kept job")
+	}
 	if again := w.join(once); again.State != client.Admitted || w.stats().Kept != 0 || w.storedRequests() != 1 {
 		t.Errorf("a repeat after keep is %s, and %d requests are stored", again.State, w.storedRequests())
 	}

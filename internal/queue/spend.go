@@ -43,7 +43,7 @@ func (r *Room) checkSpend(join *Join) error {
 // The charge comes before the send, so a crash can overcharge but never overspend.
 func (r *Room) charge(ctx context.Context, subject string, cost int) (receipt string, refusal *Outcome) {
 	settings, call := r.Settings(), r.spendCall(subject, cost)
-	call.Refundable = settings.Upstream != nil && settings.Upstream.Usage != config.Usage{}
+	call.Refundable = true
 	decision, err := r.queue.limiter.Check(ctx, settings.Spend, call)
 	switch {
 	case ctx.Err() != nil:

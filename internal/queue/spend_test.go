@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"admit/client"
+	"admit/internal/bucket"
 )
 
 func spending(room, rules string) string {
@@ -80,4 +81,48 @@ func TestWhatAJobUsedSettlesItsEstimate(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAQuotaHoldEndsWithItsCause(t *testing.T) {
+	for name, rule := range map[string]string{"the room's": "{quota: 100/day}", "a subject's": "{key: subject, quota: 100/day}"} {
+		t.Run(name, func(t *testing.T) {
+			w := &workload{bench: newBench(t, spending("rate: 10/s, burst: 5"+upstream, rule))}
+			w.join(Join{SpendCost: 50})
+			large, small := w.join(Join{SpendCost: 60, Deadline: w.now().Add(time.Second)}), w.join(Join{})
+			w.work(3 * time.Second)
+			w.expect(large, client.Expired, client.ReasonDeadline)
+			w.expect(small, client.Done, "")
+		})
+	}
+}
+
+func TestARoomNoticesAQuotaThatIsGivenBackElsewhere(t *testing.T) {
+	w := &workload{bench: newBench(t, spending("rate: 10/s"+upstream, "{quota: 1/day}"))}
+	elsewhere, err := w.queue.limiter.Check(ctx, "l", bucket.Call{Cost: 1, Refundable: true})
+	w.check(err)
+	job := w.join(Join{})
+	w.expectWait(job, client.ReasonQuota, 24*time.Hour)
+	w.check(w.queue.limiter.Settle(ctx, "l", elsewhere.Receipt, 0))
+	w.ready.Quota = w.Quota(ctx)
+	w.work(2 * time.Second)
+	w.expect(job, client.Done, "")
+}
+
+func TestOtherSubjectsDoNotUseUpWhatALargeJobWaitsFor(t *testing.T) {
+	w := &workload{bench: newBench(t, spending("rate: 100/s, per_subject: {max_active: 2}"+upstream, "{rate: 10000/m}"))}
+	w.join(Join{SpendCost: 10_000})
+	for _, subject := range []string{"a", "b", "c"} {
+		w.crowd(20, Join{Subject: subject, SpendCost: 500})
+	}
+	large := w.join(Join{Subject: "d", SpendCost: 4000})
+	w.work(45 * time.Second)
+	w.expect(large, client.Done, "")
+}
+
+func TestAJobThatSpendRefusesCostsItsSubjectNoTurn(t *testing.T) {
+	w := &workload{bench: newBench(t, spending("rate: 100/s, per_subject: {rate: 1/m}"+upstream, "{rate: 1/s}"))}
+	w.join(Join{Subject: "ann"})
+	bob := w.join(Join{Subject: "bob"})
+	w.work(2 * time.Second)
+	w.expect(bob, client.Done, "")
 }

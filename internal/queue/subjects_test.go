@@ -193,3 +193,30 @@ func TestASubjectsJobsTellATrueWait(t *testing.T) {
 		})
 	}
 }
+
+func TestACheaperJobDoesNotPassAnotherInItsBatch(t *testing.T) {
+	w := &workload{bench: newBench(t, "rate: 1/s, burst: 4, per_subject: {max_active: 1}"+upstream)}
+	w.join(Join{Subject: "bob"})
+	joined := w.JoinAll(ctx, []Join{{Subject: "ann", Cost: 4}, {Subject: "ann"}})
+	if w.work(10 * time.Second); !slices.Equal(w.order([]*Ticket{joined[0].Ticket, joined[1].Ticket}), []int{0, 1}) {
+		t.Errorf("the second is %s at the door", joined[1].Ticket.State)
+	}
+}
+
+// The first release knows no backlogs, and may still run a front end while the workers are upgraded.
+func TestABacklogOutlastsJobsThatVanishFromIt(t *testing.T) {
+	w := &workload{bench: newBench(t, "rate: 1/s, paused: true, per_subject: {rate: 1/s}"+upstream)}
+	jobs := w.crowd(4, Join{Subject: "ann"})
+	w.work(time.Second)
+	for _, job := range jobs[:2] {
+		code := CodeOf(job.UUID)
+		w.check(w.store.Client.HDel(ctx, w.key("tickets"), string(code[:])).Err())
+		w.check(w.store.Client.ZRem(ctx, w.key("line"), string(code[:])).Err())
+	}
+	w.stats()
+	w.poll(jobs[3])
+	w.set("rate: 1/s, per_subject: {rate: 1/s}" + upstream)
+	if w.work(2 * time.Minute); !slices.Equal(w.order(jobs), []int{2, 3}) || len(w.keys("*:subject*")) > 0 {
+		t.Errorf("sent %v, and %v are left", w.order(jobs), w.keys("*:subject*"))
+	}
+}

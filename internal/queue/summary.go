@@ -78,7 +78,7 @@ func (r *Room) complete(s *summary, now millis, g *generation) {
 	}
 	settings := g.settings
 	s.room = estimate.Room{
-		Now: float64(now), Rate: s.Rate, MaxActive: s.MaxActive, NextTurn: s.NextTurn, Quota: s.quotaInWork(),
+		Now: float64(now), Rate: s.Rate, MaxActive: s.MaxActive, NextTurn: s.NextTurn, Quota: s.quotaInWork(), SpendVaries: s.ExtraSpend != 0,
 		Session: float64(toMillis(settings.Session.Std())), AbsentAfter: float64(toMillis(settings.AbsentAfter.Std())),
 		Waiting: s.Waiting, Work: s.Work, Line: s.Line, Gaps: s.Gaps, Active: s.Active,
 		VirtualTime: s.VirtualTime, Tail: s.Tail, Drawn: s.Drawn,

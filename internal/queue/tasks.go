@@ -47,12 +47,6 @@ func (r *Room) parkingTime() int64 {
 	}
 }
 
-// park stores a request as a task, which only its ticket's turn or end will move.
-func (r *Room) park(ctx context.Context, id rawID, payload []byte) (taskRef, error) {
-	task := taskRef{id, r.parkingTime()}
-	return task, r.tasks.Park(ctx, task.String(), payload)
-}
-
 // promote hands the tasks whose turn has come to a worker. If that fails, their turns are offered again.
 func (r *Room) promote(ctx context.Context, turns ...taskRef) {
 	missing, err := r.tasks.Release(ctx, taskNames(turns)...)

@@ -5,6 +5,7 @@ local room = require("room")
 local subject_pace = require("subject_pace")
 local subjects = require("subjects")
 local tickets = require("tickets")
+local timers = require("timers")
 
 local backlog = {}
 local keys, now, state = room.keys, room.now, room.state
@@ -19,7 +20,9 @@ function backlog.advance(subject)
     return false
   end
   local code = subjects.backlog(subject, 1)[1]
-  if not subjects.is_ordered(subject) and circuit.passes_over(c, code) then
+  if not code then
+    return false
+  elseif not subjects.is_ordered(subject) and circuit.passes_over(c, code) then
     code = circuit.least_failed(subjects.backlog(subject, circuit.CANDIDATES))
   end
   local t = tickets.load(code)
@@ -47,7 +50,7 @@ end
 ---@type fun(): number
 function backlog.next_timer()
   subjects.flush()
-  return state.subjects and tonumber(redis.call("ZRANGE", keys.subject_timers, 0, 0, "WITHSCORES")[2]) or math.huge
+  return state.subjects and timers.earliest(keys.subject_timers) or math.huge
 end
 
 return backlog

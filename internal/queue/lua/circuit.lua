@@ -31,12 +31,12 @@ function circuit.held(c)
   return 0
 end
 
---- Returns whether the hold is longer than it was.
----@type fun(c: Circuit, pause: number, reason: string): boolean
-function circuit.hold(c, pause, reason)
+--- Returns whether the hold is longer than it was. A hold for a quota names the job that does not fit.
+---@type fun(c: Circuit, pause: number, reason: string, t?: Ticket): boolean
+function circuit.hold(c, pause, reason, t)
   local longer = pause > circuit.held(c)
   if longer then
-    c.hold = { ends = now + pause, reason = reason, since = now }
+    c.hold = { ends = now + pause, reason = reason, since = now, job = t and t.code, needs = t and (t.spend or t.cost or 1) }
   end
   return longer
 end
@@ -78,6 +78,15 @@ end
 function circuit.left(c, t)
   if circuit.is_probe(c, t) then
     c.breaker.probe = nil
+  end
+end
+
+--- Notes that a job has ended, and so holds nobody up.
+---@type fun(c: Circuit, t: Ticket)
+function circuit.ended(c, t)
+  if c.hold and c.hold.job == t.code then
+    c.hold = nil
+    room.wake(now)
   end
 end
 

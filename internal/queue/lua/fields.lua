@@ -111,7 +111,7 @@
 ---@field turn_due? number when the last tick wanted the next, if only the rate held the line
 
 ---@class Circuit
----@field hold? {ends: number, reason: string, since: number}
+---@field hold? {ends: number, reason: string, since: number, job?: string, needs?: number}
 ---@field breaker? {pause: number, open_until: number, probe?: string}
 ---@field streak? number failures since the last success
 ---@field last_failed? string the code of the last of them

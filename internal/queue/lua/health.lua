@@ -78,9 +78,9 @@ function health.failed(t, outcome)
 end
 
 --- Stops the whole room's turns for a while.
----@type fun(pause: number, reason: string)
-function health.hold_room(pause, reason)
-  if circuit.hold(state, pause, reason) then
+---@type fun(pause: number, reason: string, t?: Ticket)
+function health.hold_room(pause, reason, t)
+  if circuit.hold(state, pause, reason, t) then
     room.announce()
   end
 end
@@ -93,6 +93,16 @@ function health.refunded(t)
       c.hold, room.dirty = nil, true
       room.wake(now)
     end
+  end
+end
+
+--- Takes in how the room's quota stands. It may have been given back to, or cleared, from elsewhere.
+---@type fun(quota: table)
+function health.quota_read(quota)
+  state.quota = quota
+  if circuit.held(state) > 0 and quota.remaining >= (state.hold.needs or math.huge) then
+    state.hold = nil
+    room.announce()
   end
 end
 

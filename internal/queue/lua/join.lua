@@ -34,10 +34,22 @@ local function refuse(cause, retry_after, v)
   return { refused = cause, retry_after = retry_after, ticket = v }
 end
 
+-- Set once a newcomer has been sent back for a verdict. Those after it in the batch must not pass it.
+local unjudged = false
+
+-- Forgets a final ticket that has the newcomer's code. Until the newcomer is accepted, that has to stay.
+---@type fun(t: Ticket)
+local function replace_old(t)
+  local old = tickets.load(t.code)
+  if old then
+    moves.forget(old)
+  end
+end
+
 ---@type fun(t: Ticket, call: table): boolean
 local function is_free(t, call)
   local cost = t.cost or 1
-  return not t.pooled and not t.unproven and #pool.open_lanes() == 0
+  return not unjudged and not t.pooled and not t.unproven and #pool.open_lanes() == 0
     and phase.gives_turns() and pace.has_slot(true) and pace.turn_wait(cost, true) == 0
     and (not t.task or now <= state.worker_until) and subjects.allows(t)
     and (not t.job or not state.quota or state.quota.remaining >= (t.spend or cost))
@@ -46,6 +58,7 @@ end
 
 ---@type fun(t: Ticket, call: table): table
 local function let_in(t, call)
+  replace_old(t)
   moves.let_in(t)
   addresses.joined(t, call.familiar)
   if call.nonce then
@@ -63,12 +76,12 @@ end
 local function expected_wait(t, call, position)
   if call.verdict then
     return call.verdict.wait or 0
-  elseif forecast.stamp == state.stamp and position <= (forecast.up_to or 0) and not subjects.of(t) then
+  elseif not unjudged and forecast.stamp == state.stamp and position <= (forecast.up_to or 0) and not subjects.of(t) then
     return position * (forecast.steps[t.lane or "default"] or 0)
-  elseif phase.unknowable(t) then
+  elseif phase.unknowable(t) and not unjudged then
     return 0
   end
-  forecast.up_to = nil -- those after it in the batch must not pass it
+  unjudged = true
 end
 
 ---@type fun(t: Ticket, call: table): table
@@ -76,6 +89,7 @@ local function line_up(t, call)
   if state.waiting + (state.uncounted and state.uncounted.unproven or 0) + schedule.size() >= settings.max_waiting then
     return refuse("max_waiting", 1 / settings.rate)
   elseif t.not_before then
+    replace_old(t)
     moves.schedule(t)
     return view.attended(t, 0)
   end
@@ -88,6 +102,7 @@ local function line_up(t, call)
   end
   local may_tie = position > 0 and t.score <= state.tail -- equal scores are ordered by code
   t.promised = math.ceil(wait)
+  replace_old(t)
   moves.line_up(t)
   addresses.joined(t, call.familiar)
   position = (may_tie or t.away) and view.position(t) or position
@@ -117,7 +132,7 @@ end
 ---@type fun(t: Ticket, call: table): table?
 local function repeated(t, call)
   if t.archived then
-    return moves.forget(t)
+    return nil
   elseif t.id ~= call.id then
     return { refused = "collision" }
   elseif t.job and t.fleeting then
@@ -134,7 +149,6 @@ local function repeated(t, call)
     v.repeated = true
     return v
   end
-  moves.forget(t)
 end
 
 ---@type fun(call: table, code: string): table

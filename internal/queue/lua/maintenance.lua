@@ -10,7 +10,7 @@ local timers = require("timers")
 local view = require("view")
 
 local maintenance = {}
-local keys, now = room.keys, room.now
+local keys, now, earliest = room.keys, room.now, timers.earliest
 
 local PIECE = 200
 -- In this time the requests of evicted jobs are deleted, so that Redis's memory shows it.
@@ -19,11 +19,6 @@ local EVICTION_PAUSE = 10
 local OUTBOX_LEASE = 5000
 -- A ticket outlives `keep` while its callback is still being tried, but not for ever.
 local CALLBACK_RECHECK, MAX_CALLBACK_WAIT = 60000, 48 * 3600 * 1000
-
----@type fun(key: string): number
-local function earliest(key)
-  return tonumber(redis.call("ZRANGE", key, 0, 0, "WITHSCORES")[2]) or math.huge
-end
 
 -- Calls `act` for a piece of what is due in a set, whose members begin with a ticket's code.
 ---@type fun(key: string, act: fun(t: Ticket, member: string)): number

@@ -381,9 +381,9 @@ end
 ---@type fun(t: Ticket)
 local function return_to_backlog(t)
   moves.enter_backlog(t)
-  local first = subjects.of(t).first
-  if first and tickets.load(first).order > t.order then
-    moves.enter_backlog(tickets.load(first))
+  local first = subjects.first(subjects.of(t))
+  if first and first.order > t.order then
+    moves.enter_backlog(first)
   end
 end
 
@@ -414,6 +414,20 @@ function moves.come_back(t)
     return return_to_backlog(t)
   end
   return_to_line(t)
+end
+
+--- Returns a job that has stopped the whole room to its old place in the line, so that others do not use up
+--- what it waits for.
+---@type fun(t: Ticket)
+function moves.come_back_first(t)
+  if not subjects.uses_backlog(t) then
+    return return_to_line(t)
+  end
+  return_to_backlog(t)
+  if not subjects.of(t).first then
+    return_to_line(t)
+    subjects.enter_line(t)
+  end
 end
 
 --- Brings a job from its subject's backlog, to the place of a subject that has had nothing waiting.
@@ -533,6 +547,9 @@ function moves.finish(t, final, reason)
     accounts.charge(t, -1)
   end
   leave(t)
+  if t.job then
+    tell_circuits(circuit.ended, t)
+  end
   addresses.left(t)
   enter(t, final)
   room.count(final)

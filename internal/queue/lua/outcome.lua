@@ -6,6 +6,7 @@ local kept = require("kept")
 local moves = require("moves")
 local results = require("results")
 local room = require("room")
+local subject_pace = require("subject_pace")
 local subjects = require("subjects")
 
 local now, settings, state = room.now, room.settings, room.state
@@ -61,16 +62,21 @@ end
 -- Puts back a job that was not sent, at no cost to its attempts.
 ---@type fun(t: Ticket, call: table)
 local function postpone(t, call)
+  if t.paced and t.state == "running" then
+    subject_pace.give_back(subjects.change(t), t)
+  end
   if call.outcome.own then
-    circuit.hold(subjects.change(t, true), call.hold_for, call.outcome.reason)
+    circuit.hold(subjects.change(t, true), call.hold_for, call.outcome.reason, t)
   elseif call.hold_for then
-    health.hold_room(call.hold_for, call.outcome.reason)
+    health.hold_room(call.hold_for, call.outcome.reason, t)
     state.quota = call.quota or state.quota
   end
   if t.caller and not t.deadline then
     moves.finish(t, "cancelled")
-  elseif call.hold_for then
+  elseif call.outcome.own then
     moves.come_back(t)
+  elseif call.hold_for then
+    moves.come_back_first(t)
   else
     moves.retry_at(t, now + call.pause)
   end
@@ -92,10 +98,10 @@ local function count_call(outcome, latency)
 end
 
 -- Takes in what a job really cost.
----@type fun(t: Ticket, outcome: table)
-local function settled(t, outcome)
+---@type fun(t: Ticket, outcome: table, carried_out: boolean)
+local function settled(t, outcome, carried_out)
   local share = outcome.used / (t.spend or t.cost or 1)
-  if not outcome.error then
+  if carried_out then
     state.usage = (state.usage or share) * (1 - USAGE_WEIGHT) + share * USAGE_WEIGHT
   end
   if share < 1 then
@@ -111,7 +117,7 @@ return function(t, call)
     count_call(outcome, call.latency)
   end
   if outcome.used then
-    settled(t, outcome)
+    settled(t, outcome, call.latency and not outcome.error)
   end
   if outcome.rejected then
     health.succeeded(t) -- the upstream is up

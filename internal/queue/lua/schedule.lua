@@ -1,6 +1,7 @@
 -- The jobs that wait for their `not_before`. Those with the same time keep the order in which they joined.
 local room = require("room")
 local tickets = require("tickets")
+local timers = require("timers")
 
 local schedule = {}
 local key, state = room.keys.schedule, room.state
@@ -30,7 +31,7 @@ end
 --- When the next job is due.
 ---@type fun(): number
 function schedule.next()
-  return schedule.size() > 0 and tonumber(redis.call("ZRANGE", key, 0, 0, "WITHSCORES")[2]) or math.huge
+  return schedule.size() > 0 and timers.earliest(key) or math.huge
 end
 
 --- The first jobs that are due. It drops the entries of any that an older front end has ended.

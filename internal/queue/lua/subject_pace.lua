@@ -99,6 +99,12 @@ function subject_pace.take_send(c, t)
   end
 end
 
+--- Gives back the send of a running job that was not made.
+---@type fun(c: Subject, t: Ticket)
+function subject_pace.give_back(c, t)
+  c.level = c.level and c.level - (t.cost or 1)
+end
+
 --- Makes the subject's next job as much later as its last one is.
 ---@type fun(c: Subject, delay: number)
 function subject_pace.delay(c, delay)

@@ -17,6 +17,8 @@ subjects.OWN_CIRCUITS = settings.fair or settings.per_subject ~= nil
 
 -- A circuit that stops nothing is forgotten after this long.
 local FORGET_AFTER = 600000
+-- A job in the line is looked for so often, in case an older front end has ended it.
+local RECHECK_FIRST = 60000
 
 ---@type table<string, Subject|false>, table<string, boolean>, table<string, number>
 local loaded, changed, postponed = {}, {}, {}
@@ -113,15 +115,39 @@ function subjects.left(t)
   subjects.change(t).work = c.work - (t.cost or 1)
 end
 
---- The codes of the first jobs in a subject's backlog.
+---@type fun(code: string): boolean
+local function is_waiting(code)
+  local t = tickets.load(code)
+  return t ~= nil and t.state == "waiting"
+end
+
+-- Takes a job off a subject's counts that an older front end has ended, and whose cost is taken to be the mean.
+---@type fun(subject: string)
+local function write_off(subject)
+  local c = subjects.load(subject)
+  local left = c.backlog + (c.first and 1 or 0)
+  c.work, changed[subject] = math.floor(c.work * left / (left + 1)), true
+end
+
+--- The codes of the first jobs in a subject's backlog. It drops the entries of any that have ended.
 ---@type fun(subject: string, count: number): string[]
 function subjects.backlog(subject, count)
-  local from = prefix(subject)
-  local codes = redis.call("ZRANGE", keys.backlogs, "[" .. from, "(" .. from .. "\255", "BYLEX", "LIMIT", 0, count)
-  for i, entry in ipairs(codes) do
-    codes[i] = string.sub(entry, -6)
+  local from, c, codes = prefix(subject), subjects.load(subject), {}
+  for _, entry in ipairs(redis.call("ZRANGE", keys.backlogs, "[" .. from, "(" .. from .. "\255", "BYLEX", "LIMIT", 0, count)) do
+    if is_waiting(string.sub(entry, -6)) then
+      codes[#codes + 1] = string.sub(entry, -6)
+    else
+      c.backlog = c.backlog - redis.call("ZREM", keys.backlogs, entry)
+      write_off(subject)
+    end
   end
   return codes
+end
+
+--- The job of a subject's that has come from its backlog to the line, if any.
+---@type fun(c: Subject): Ticket?
+function subjects.first(c)
+  return c.first and is_waiting(c.first) and tickets.load(c.first) or nil
 end
 
 --- How many jobs in its subject's backlog go before this one.
@@ -141,7 +167,8 @@ function subjects.backlogged()
   if not first then
     return 0
   end
-  return redis.call("ZCARD", keys.backlogs), subjects.of(tickets.load(string.sub(first, -6)))
+  local t = tickets.load(string.sub(first, -6))
+  return redis.call("ZCARD", keys.backlogs), t and subjects.of(t)
 end
 
 --- The soonest that a job of the backlog could come to the line. It is infinite if that waits for another job.
@@ -163,6 +190,10 @@ end
 ---@type fun(subject: string, due: number)
 function subjects.review(subject, due)
   local c = subjects.load(subject)
+  if c.first and not subjects.first(c) then
+    c.first = nil
+    write_off(subject)
+  end
   if due > 0 and c.work == 0 and not c.active and circuit.allows(c) then
     c.streak, c.breaker, c.hold, c.repeating = nil, nil, nil, nil
   end
@@ -180,7 +211,9 @@ local function timer(c, subject)
   local due, drained = math.max(subjects.next_due(c, subject), postponed[subject] or 0), subject_pace.drained(c, subject)
   if due < math.huge then
     return due
-  elseif c.work > 0 or c.active or c.streak or c.breaker or c.hold then
+  elseif c.first then
+    return now + RECHECK_FIRST
+  elseif c.backlog > 0 or c.active or c.streak or c.breaker or c.hold then
     return math.max(now, circuit.blocked_until(c)) + FORGET_AFTER
   end
   return drained > now and drained or nil

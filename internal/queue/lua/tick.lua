@@ -160,7 +160,9 @@ return batch(function(call)
     end_silence()
   end
   outages.ticked(not settings.jobs and call.no_front_end or nil)
-  state.quota = call.quota or state.quota
+  if call.quota and settings.spend then
+    health.quota_read(call.quota)
+  end
   state.next_tick, state.stalled, room.dirty = 0, nil, true
 
   local turns, events, next_sample = {}, {}

@@ -16,6 +16,12 @@ function timers.clear(t)
   pending[t.code] = false
 end
 
+--- The lowest score of any sorted set.
+---@type fun(key: string): number
+function timers.earliest(key)
+  return tonumber(redis.call("ZRANGE", key, 0, 0, "WITHSCORES")[2]) or math.huge
+end
+
 function timers.flush()
   local adds, removes = {}, {}
   for code, at in pairs(pending) do

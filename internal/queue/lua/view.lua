@@ -29,10 +29,11 @@ end
 ---@type fun(t: Ticket, ahead: number): table
 local function standing(t, ahead)
   local c, limits = subjects.of(t) or { backlog = 0, work = 0 }, subject_pace.limits(t.subject)
-  local head = c.streak and not c.first and c.backlog > 0 and tickets.load(subjects.backlog(t.subject or "", 1)[1])
+  local first = subjects.first(c)
+  local head = c.streak and not first and c.backlog > 0 and tickets.load(subjects.backlog(t.subject or "", 1)[1] or "")
   return {
-    work = ahead > 0 and ahead * c.work / (c.backlog + (c.first and 1 or 0)) or 0, depth = c.depth,
-    first = c.first and line.position(tickets.load(c.first)), retry_at = head and head.retry_at or nil,
+    work = ahead > 0 and ahead * c.work / math.max(1, c.backlog + (c.first and 1 or 0)) or 0, depth = c.depth,
+    first = first and line.position(first), retry_at = head and head.retry_at or nil,
     rate = limits.rate, max_active = limits.max_active, active = c.active,
     credit = limits.rate and subject_pace.credit(c, limits, t.cost or 1),
   }
