@@ -30,7 +30,7 @@ alerts: {channels: {ops: {type: slack, url: "`+answering(t, http.StatusOK)+`"}}}
 		return callbacks.Total == 1 && len(call[History](f, "GET /v1/rooms/sale/history", "").Samples) > 0
 	})
 
-	untried := maps.Clone(loadContract().operations)
+	untried := maps.Clone(loadContract().Operations)
 	for _, step := range []struct{ least, call, body string }{
 		{"viewer", "GET /v1/me", ""},
 		{"viewer", "GET /v1/rooms", ""},
@@ -69,8 +69,8 @@ alerts: {channels: {ops: {type: slack, url: "`+answering(t, http.StatusOK)+`"}}}
 		{"admin", "POST /v1/alerts/test", ""},
 	} {
 		method, target, _ := strings.Cut(step.call, " ")
-		_, pattern := loadContract().routes.Handler(must(http.NewRequest(method, target, nil)))
-		delete(untried, pattern)
+		called := loadContract().Operation(must(http.NewRequest(method, target, nil)))
+		maps.DeleteFunc(untried, func(_ string, operation *openapi3.Operation) bool { return operation == called })
 		tokens := []string{"", apitest.Key, "viewer", "support", "admin"}
 		for i, token := range tokens {
 			want := http.StatusOK

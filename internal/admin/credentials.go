@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
@@ -35,19 +34,6 @@ func isCredential(name, value string) bool {
 
 // redactor takes credentials out of a job. It remembers those of the request, since an answer may quote them.
 type redactor struct{ found []string }
-
-// newRedactor starts with the room's own credentials.
-func newRedactor(room *config.Room) *redactor {
-	r, sent := new(redactor), http.Header{}
-	if room.CallsThirdParty() && room.Upstream.SetHeaders(sent) == nil { // a front end starts only with every variable
-		for name, template := range room.Upstream.Headers {
-			if value := sent.Get(name); value != template {
-				r.remember(value)
-			}
-		}
-	}
-	return r
-}
 
 func (r *redactor) remember(value string) {
 	for word := range strings.FieldsFuncSeq(value, func(letter rune) bool { return strings.ContainsRune(" ;,=", letter) }) {

@@ -82,7 +82,7 @@ func (f *fixture) send(token, call, body string, headers ...string) (status int,
 		request.Header.Set(header[0], header[1])
 	}
 	f.handler.ServeHTTP(recorder, request)
-	if err := loadContract().check(request, recorder); err != nil {
+	if err := checkReply(request, recorder); err != nil {
 		f.t.Errorf("%s answered %d, which is not as /openapi.json says: %v", call, recorder.Code, err)
 	}
 	return recorder.Code, recorder.Body.String()

@@ -100,7 +100,7 @@ func (s *Server) inspectTicket(r *http.Request) (any, error) {
 	if errors.Is(err, queue.ErrNotFound) {
 		return nil, noSuchTicket(room, code)
 	}
-	ticket, redact := ticketOf(record), newRedactor(room.Settings())
+	ticket, redact := ticketOf(record), new(redactor)
 	ticket.Request = redact.request(job)
 	ticket.Answer = redact.answer(answer)
 	return ticket, err

@@ -98,8 +98,6 @@ func TestAVisitorIsSentToTheFrontOrRemoved(t *testing.T) {
 }
 
 func TestCredentialsAreTakenOutOfQueriesAndBodies(t *testing.T) {
-	t.Setenv("SMS_KEY", "the-providers-key")
-	room := &config.Room{Upstream: &config.Upstream{Headers: map[string]string{"X-Account": "${SMS_KEY}"}}}
 	for target, want := range map[string]string{
 		"/a?to=1&flag":                   "/a?to=1&flag",
 		"/a?Access_Token=x&%6Bey=y&n=2":  "/a?Access_Token=[secret]&%6Bey=[secret]&n=2",
@@ -111,9 +109,8 @@ func TestCredentialsAreTakenOutOfQueriesAndBodies(t *testing.T) {
 	}
 	for body, want := range map[string]string{
 		`{"max_tokens": 5, "author": "x", "Password": "a\"b"}`: `{"max_tokens": 5, "author": "x", "Password": "[secret]"}`,
-		"the-providers-key has expired":                        "[secret] has expired",
 		"api_key=a&to=1&client_secret=b":                       "api_key=[secret]&to=1&client_secret=[secret]",
 	} {
-		equal(t, body, newRedactor(room).text(body), want)
+		equal(t, body, new(redactor).text(body), want)
 	}
 }

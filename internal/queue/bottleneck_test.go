@@ -48,7 +48,6 @@ func TestJobsThatWaitAsideNameTheirOwnLimit(t *testing.T) {
 	}{
 		{scheduled, LimitSchedule},
 		{Stats{Waiting: 9, Backlogged: 9, Reason: client.ReasonPerSubject}, LimitPerSubject},
-		{Stats{Waiting: 9, Backlogged: 8, WaitMillis: 100}, LimitPerSubject},
 		{Stats{Waiting: 9, Backlogged: 9, Reason: client.ReasonQuota}, LimitQuota},
 		{Stats{Waiting: 900, Backlogged: 8, WaitMillis: 89_000}, LimitRate},
 		{Stats{Waiting: 2, Away: 2}, LimitUpstream},
@@ -56,6 +55,23 @@ func TestJobsThatWaitAsideNameTheirOwnLimit(t *testing.T) {
 		if got := new(Bottlenecks).Find(b.Room, &c.stats, b.Settings().Rate); got.Limit != c.want {
 			t.Errorf("%+v gave %s, want %s", c.stats, got.Limit, c.want)
 		}
+	}
+}
+
+func TestSubjectsAreTheLimitOnlyWhileTheyLeaveTheRoomIdle(t *testing.T) {
+	for subjects, want := range map[int]Limit{3: LimitPerSubject, 8: LimitRate} {
+		t.Run(string(want), func(t *testing.T) {
+			w := &workload{bench: newBench(t, "rate: 10/s, per_subject: {rate: 2/s}"+upstream)}
+			for i := range subjects {
+				w.crowd(10, Join{Subject: string(rune('a' + i))})
+			}
+			for range 20 {
+				w.work(70 * time.Millisecond)
+				if stats := w.stats(); new(Bottlenecks).Find(w.Room, &stats, w.Settings().Rate).Limit != want {
+					t.Fatalf("after %v: %+v", w.time(), new(Bottlenecks).Find(w.Room, &stats, w.Settings().Rate))
+				}
+			}
+		})
 	}
 }
 

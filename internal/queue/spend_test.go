@@ -86,7 +86,7 @@ func TestWhatAJobUsedSettlesItsEstimate(t *testing.T) {
 func TestAQuotaHoldEndsWithItsCause(t *testing.T) {
 	for name, rule := range map[string]string{"the room's": "{quota: 100/day}", "a subject's": "{key: subject, quota: 100/day}"} {
 		t.Run(name, func(t *testing.T) {
-			w := &workload{bench: newBench(t, spending("rate: 10/s, burst: 5"+upstream, rule))}
+			w := &workload{bench: newBench(t, spending("rate: 10/s, burst: 5, max_wait: 2d"+upstream, rule))}
 			w.join(Join{SpendCost: 50})
 			large, small := w.join(Join{SpendCost: 60, Deadline: w.now().Add(time.Second)}), w.join(Join{})
 			w.work(3 * time.Second)

@@ -20,28 +20,37 @@ import (
 // ErrBreach means that something is not as the OpenAPI document says.
 var ErrBreach = errors.New("not as /openapi.json says")
 
-// contract is the document, made ready for many checks.
-type contract struct {
-	routes     http.ServeMux
-	operations map[string]*openapi3.Operation // by pattern
-	schemas    map[string]*jsonschema.Schema  // by name
+// Contract is an OpenAPI document, made ready for many checks.
+type Contract struct {
+	Document *openapi3.T
+	// Operations are by their pattern, such as "GET /v1/rooms/{room}".
+	Operations map[string]*openapi3.Operation
+
+	routes  http.ServeMux
+	schemas map[string]*jsonschema.Schema // by name
 }
 
 const schemasAt = "#/components/schemas/"
 
-var load = sync.OnceValue(func() *contract {
-	c := &contract{operations: map[string]*openapi3.Operation{}, schemas: map[string]*jsonschema.Schema{}}
-	document := must(openapi3.NewLoader().LoadFromData(api.OpenAPI()))
+// load returns the API listener's.
+var load = sync.OnceValue(func() *Contract { return NewContract(api.OpenAPI()) })
+
+// NewContract panics if the document is not valid.
+func NewContract(text []byte) *Contract {
+	document := must(openapi3.NewLoader().LoadFromData(text))
+	c := &Contract{Document: document, Operations: map[string]*openapi3.Operation{}, schemas: map[string]*jsonschema.Schema{}}
 	for path, item := range document.Paths.Map() {
 		for method, operation := range item.Operations() {
 			c.routes.Handle(method+" "+path, http.NotFoundHandler())
-			c.operations[method+" "+path] = operation
+			c.Operations[method+" "+path] = operation
 		}
 	}
 	// Clients are told to expect new fields. Here, one that the document lacks is a breach.
-	tree := must(jsonschema.UnmarshalJSON(bytes.NewReader(api.OpenAPI()))).(map[string]any)
+	tree := must(jsonschema.UnmarshalJSON(bytes.NewReader(text))).(map[string]any)
 	for _, schema := range tree["components"].(map[string]any)["schemas"].(map[string]any) {
-		schema.(map[string]any)["additionalProperties"] = false
+		if schema := schema.(map[string]any); schema["properties"] != nil {
+			schema["additionalProperties"] = false
+		}
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
@@ -50,7 +59,13 @@ var load = sync.OnceValue(func() *contract {
 		c.schemas[name] = compiler.MustCompile("urn:admit:openapi" + schemasAt + name)
 	}
 	return c
-})
+}
+
+// Operation returns the one that a request calls, or nil.
+func (c *Contract) Operation(r *http.Request) *openapi3.Operation {
+	_, pattern := c.routes.Handler(r)
+	return c.Operations[pattern]
+}
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -60,10 +75,12 @@ func must[T any](v T, err error) T {
 }
 
 // Validate checks JSON against one of the document's schemas: Ticket for a WebSocket message, Event for a callback.
-func Validate(schema string, text []byte) error {
+func Validate(schema string, text []byte) error { return load().validate(schema, text) }
+
+func (c *Contract) validate(schema string, text []byte) error {
 	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
 	if err == nil {
-		err = load().schemas[schema].Validate(value)
+		err = c.schemas[schema].Validate(value)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w, in %.500s", ErrBreach, err, text)
@@ -84,8 +101,7 @@ func (t Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		t.Next = http.DefaultTransport
 	}
 	reply, err := t.Next.RoundTrip(r)
-	_, pattern := load().routes.Handler(r)
-	operation := load().operations[pattern]
+	operation := load().Operation(r)
 	if err != nil || operation == nil || r.Method == http.MethodHead || reply.StatusCode == http.StatusSwitchingProtocols {
 		return reply, err
 	}
@@ -94,14 +110,15 @@ func (t Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := check(operation, reply, body); err != nil {
-		return nil, fmt.Errorf("%s answered %d: %w", pattern, reply.StatusCode, err)
+	if err := load().Check(operation, reply, body); err != nil {
+		return nil, fmt.Errorf("%s %s answered %d: %w", r.Method, r.URL.Path, reply.StatusCode, err)
 	}
 	reply.Body = io.NopCloser(bytes.NewReader(body))
 	return reply, nil
 }
 
-func check(operation *openapi3.Operation, reply *http.Response, body []byte) error {
+// Check holds a reply to its operation.
+func (c *Contract) Check(operation *openapi3.Operation, reply *http.Response, body []byte) error {
 	described := operation.Responses.Status(reply.StatusCode)
 	if described == nil {
 		return fmt.Errorf("%w: it has no such status; the body is %.500s", ErrBreach, body)
@@ -121,6 +138,6 @@ func check(operation *openapi3.Operation, reply *http.Response, body []byte) err
 	case content.Schema == nil:
 		return nil
 	default:
-		return Validate(strings.TrimPrefix(content.Schema.Ref, schemasAt), body)
+		return c.validate(strings.TrimPrefix(content.Schema.Ref, schemasAt), body)
 	}
 }
