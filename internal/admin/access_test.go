@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/getkin/kin-openapi/openapi3"
+
 	"admit/client"
 	"admit/internal/api/apitest"
 	"admit/internal/catalog"

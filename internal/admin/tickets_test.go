@@ -11,7 +11,6 @@ import (
 
 	"admit/client"
 	"admit/internal/api/apitest"
-	"admit/internal/config"
 	"admit/internal/store/storetest"
 )
 

@@ -72,9 +72,13 @@ func (u *Upstream) SetHeaders(h http.Header) error {
 }
 
 // Secrets returns the values of the variables in Headers, but for those that are too short to tell from other text.
-func (u *Upstream) Secrets() (secrets []string) {
+// credentials leaves out the headers that do not look like one.
+func (u *Upstream) Secrets(credentials bool) (secrets []string) {
 	const shortest = 8
-	for _, template := range u.Headers {
+	for name, template := range u.Headers {
+		if credentials && !credentialName.MatchString(name) && !credentialValue.MatchString(template) {
+			continue
+		}
 		for _, reference := range variable.FindAllString(template, -1) {
 			if value, _ := expand(reference); len(value) >= shortest {
 				secrets = append(secrets, value)

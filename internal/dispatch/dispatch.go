@@ -57,7 +57,7 @@ func (d *Dispatcher) Stored(abort context.Context, a *queue.Attempt) {
 	defer memory.Release()
 	outcome, _ := d.attempt(a, message{
 		header: a.Job.Header, body: bytes.NewReader(a.Job.Body), length: int64(len(a.Job.Body)), memory: &memory,
-		receive: func(response *http.Response, upstream *config.Upstream) { result = readResult(response, upstream) },
+		receive: func(response *http.Response, maxResult int64) { result = readResult(response, maxResult) },
 	})
 	// Only an answer in itself is a result, however much of it came.
 	if outcome.Error == "" || outcome.Rejected || outcome.Status < http.StatusInternalServerError && outcome.Unknown {
@@ -89,7 +89,7 @@ type Caller struct {
 func (d *Dispatcher) Proxied(a *queue.Attempt, c Caller) (queue.Outcome, *Exchange) {
 	outcome, exchange := d.attempt(a, message{
 		header: c.Header, body: c.Body, length: c.Length, interrupt: c.Interrupt, streams: true,
-		receive: func(response *http.Response, _ *config.Upstream) { c.Relay(response) },
+		receive: func(response *http.Response, _ int64) { c.Relay(response) },
 	})
 	d.finishProxied(a, outcome)
 	return outcome, exchange

@@ -5,15 +5,14 @@ import (
 	"io"
 	"net/http"
 	"strings"
+
+	"admit/internal/config"
 )
 
-// maskSecrets overwrites the secrets in an error answer, since a provider may quote a key that it refuses.
-// The length stays the same. Other answers are the caller's data, and are left as they are.
-func maskSecrets(response *http.Response, secrets func() []string) {
-	if response.StatusCode < http.StatusBadRequest {
-		return
-	}
-	for _, secret := range secrets() {
+// maskSecrets overwrites the room's secrets in an answer, since a provider may quote a key. The length stays the same.
+// A good answer loses only credentials, for it may well name what else a variable holds, such as an account.
+func maskSecrets(response *http.Response, upstream *config.Upstream) {
+	for _, secret := range upstream.Secrets(response.StatusCode < http.StatusBadRequest) {
 		mask := strings.Repeat("*", len(secret))
 		for _, values := range response.Header {
 			for i := range values {
@@ -24,7 +23,7 @@ func maskSecrets(response *http.Response, secrets func() []string) {
 	}
 }
 
-// maskedBody holds back the last bytes that it has read, which may be the start of the secret.
+// maskedBody holds back only what may be the start of the secret, so a stream's events are not delayed.
 type maskedBody struct {
 	io.ReadCloser
 	secret, mask, pending []byte
@@ -32,18 +31,24 @@ type maskedBody struct {
 }
 
 func (b *maskedBody) Read(p []byte) (int, error) {
-	for len(p) > 0 && len(b.pending) < len(b.secret) && b.err == nil {
+	for len(p) > 0 && len(b.ready()) == 0 && b.err == nil {
 		var n int
 		n, b.err = b.ReadCloser.Read(p)
 		b.pending = bytes.ReplaceAll(append(b.pending, p[:n]...), b.secret, b.mask)
 	}
-	ready := b.pending
-	if b.err == nil {
-		ready = ready[:max(0, len(ready)-len(b.secret)+1)]
-	} else if len(ready) == 0 {
+	if len(b.pending) == 0 {
 		return 0, b.err
 	}
-	n := copy(p, ready)
+	n := copy(p, b.ready())
 	b.pending = b.pending[n:]
 	return n, nil
+}
+
+func (b *maskedBody) ready() []byte {
+	for i := max(0, len(b.pending)-len(b.secret)+1); i < len(b.pending) && b.err == nil; i++ {
+		if bytes.HasPrefix(b.secret, b.pending[i:]) {
+			return b.pending[:i]
+		}
+	}
+	return b.pending
 }

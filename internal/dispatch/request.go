@@ -20,7 +20,7 @@ type message struct {
 	// interrupt ends a read of a body that can stall.
 	interrupt func()
 	// receive reads the answer.
-	receive func(*http.Response, *config.Upstream)
+	receive func(response *http.Response, maxResult int64)
 	// streams lets an answer go on for as long as it keeps moving.
 	streams bool
 	// memory counts an answer that is no stream.

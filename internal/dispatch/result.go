@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"bytes"
 	"io"
 	"net/http"
 	"strings"
@@ -11,10 +10,8 @@ import (
 	"admit/internal/config"
 )
 
-// readResult keeps up to max_result bytes of an answer. It reads the rest too, since only a whole one is done.
-// Providers quote a key that they refuse, so the room's own are left out.
-func readResult(response *http.Response, upstream *config.Upstream) *client.Result {
-	limit := int64(upstream.MaxResult)
+// readResult keeps up to limit bytes of an answer. It reads the rest too, since only a whole one is done.
+func readResult(response *http.Response, limit int64) *client.Result {
 	body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
 	result := &client.Result{
 		Status: response.StatusCode, Headers: map[string]string{}, Truncated: err != nil || int64(len(body)) > limit,
@@ -25,12 +22,6 @@ func readResult(response *http.Response, upstream *config.Upstream) *client.Resu
 			result.Headers[name] = strings.Join(values, "\n") // its values hold commas
 		} else if !config.IsConnectionHeader(name) {
 			result.Headers[name] = strings.Join(values, ", ")
-		}
-	}
-	for _, secret := range upstream.Secrets() {
-		body = bytes.ReplaceAll(body, []byte(secret), []byte(config.Hidden))
-		for name, value := range result.Headers {
-			result.Headers[name] = strings.ReplaceAll(value, secret, config.Hidden)
 		}
 	}
 	fillBody(result, body[:min(int64(len(body)), limit)])

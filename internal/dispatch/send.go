@@ -74,9 +74,10 @@ func (d *Dispatcher) send(a *queue.Attempt, upstream *config.Upstream, request *
 			context.AfterFunc(ctx, func() { answer.Close() })
 		} else {
 			response.Body = answer
+			maskSecrets(response, upstream)
 		}
 		used := meter(response, upstream.Usage)
-		m.receive(response, upstream)
+		m.receive(response, int64(upstream.MaxResult))
 		if e.Used = used(); answer.whole {
 			return e, nil
 		}
