@@ -40,6 +40,7 @@ export function auditPage() {
     table(events.items, (e) => JSON.stringify(e), "Nothing yet.", [
       ["Time", (e) => when(e.time), "tight"],
       ["Who", (e) => e.actor, "tight"],
+      ["From", (e) => e.peer, "tight optional"],
       ["Where", (e) => e.kind && e.name && link(e.kind, e.name), "tight"],
       ["What", (e) => e.detail ?? e.action, "text"],
     ]),

@@ -131,6 +131,7 @@ interface FailedCallback {
 interface AuditEvent {
   time: string;
   actor: string;
+  peer?: string;
   action: string;
   kind?: string;
   name?: string;
