@@ -2,6 +2,7 @@ package queue
 
 import (
 	"errors"
+	"net/http"
 	"slices"
 	"strconv"
 	"testing"
@@ -44,7 +45,7 @@ func TestAJobThatFailedOnFridayRunsAgainOnMonday(t *testing.T) {
 	_, err := w.Read(ctx, job.UUID, false)
 	w.expectError(err, ErrNotFound)
 	record, request, answer, err := w.Inspect(ctx, code)
-	if w.check(err); !record.Kept || record.Method != "POST" || record.Path != "/send" || string(request.Body) != "hello" || *answer.Body != "oops" {
+	if w.check(err); !record.Kept || record.Method != http.MethodPost || record.Path != "/send" || string(request.Body) != "hello" || *answer.Body != "oops" {
 		t.Fatalf("%+v with %+v and %+v", record, request, answer)
 	}
 	w.expectError(w.Replay(ctx, code, false), ErrUnconfirmed)
