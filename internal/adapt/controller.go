@@ -35,7 +35,7 @@ const (
 	// Pressure that is this much over its calm also means that the capacity is near.
 	strained = 0.4
 	// A smaller change than this is not worth telling every node.
-	leastChange = 0.02
+	minChange = 0.02
 )
 
 // settings are the operator's wishes.
@@ -73,7 +73,7 @@ func (c *controller) step(set *settings, rate float64, s sample) (next float64, 
 	c.now += s.seconds
 	c.window.add(s)
 	if s.calls > 0 {
-		c.failing += (s.errors/s.calls - c.failing) * min(1, s.seconds/longestWindow)
+		c.failing += (s.errors/s.calls - c.failing) * min(1, s.seconds/maxWindow)
 	}
 	// A room that was stopped at the last look has stood still for part of this one too.
 	c.window.interrupted, c.stopped = c.window.interrupted || c.stopped, s.down || s.interrupted
@@ -86,7 +86,7 @@ func (c *controller) step(set *settings, rate float64, s sample) (next float64, 
 	}
 	next = min(max(next, set.min), set.max)
 	atBound := next == set.min || next == set.max
-	if change := math.Abs(next/rate - 1); change < 1e-9 || change < leastChange && !atBound {
+	if change := math.Abs(next/rate - 1); change < 1e-9 || change < minChange && !atBound {
 		return rate, ""
 	}
 	if c.changedAt = c.now; next < rate {
@@ -146,7 +146,7 @@ func (c *controller) match(set *settings, rate float64, w *sample, v verdict, wa
 		capacity = (capacity + c.capacity) / 2
 	}
 	// The last answers from a pile are still slow, but they come from an upstream that has time to spare.
-	if draining := wasOverloaded && rate < headroom*c.capacity*(1-leastChange); !draining || piledUp > 0 || v.byErrors {
+	if draining := wasOverloaded && rate < headroom*c.capacity*(1-minChange); !draining || piledUp > 0 || v.byErrors {
 		c.capacity = min(max(capacity, deepest*min(rate, w.work/w.seconds), set.min), set.max)
 		if !draining {
 			c.capacity = min(c.capacity, rate)

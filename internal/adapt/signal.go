@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// A verdict waits for enoughCalls, but no longer than longestWindow.
-	enoughCalls                   = 10
-	shortestWindow, longestWindow = 0.5, 5
+	// A verdict waits for enoughCalls, but no longer than maxWindow.
+	enoughCalls               = 10
+	shortestWindow, maxWindow = 0.5, 5
 	// A backend that nobody has called for this long is taken to have recovered.
 	idleAfter = 60
 )
@@ -92,7 +92,7 @@ func (s *sample) judge(set *settings, silence float64, suspect bool) verdict {
 }
 
 func (s *sample) judgeCalls(set *settings, silence float64, suspect bool) verdict {
-	timeUp := s.seconds >= max(longestWindow, 2*set.latency)
+	timeUp := s.seconds >= max(maxWindow, 2*set.latency)
 	switch {
 	case set.errors == 0:
 		return verdict{state: unknown}

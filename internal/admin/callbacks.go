@@ -6,14 +6,14 @@ import (
 	"admit/internal/catalog"
 )
 
-const mostCallbacks = 1000
+const maxCallbacks = 1000
 
 func (s *Server) listFailedCallbacks(r *http.Request) (any, error) {
 	count, err := countOf(r)
 	if err != nil {
 		return nil, err
 	}
-	failed, err := s.Callbacks.Failed(r.Context(), min(count, mostCallbacks))
+	failed, err := s.Callbacks.Failed(r.Context(), min(count, maxCallbacks))
 	if err != nil {
 		return nil, err
 	}

@@ -47,8 +47,8 @@ type Alerter struct {
 	judge   judge
 	outage  outage
 	proxies proxyWatch
-	// couriers holds a *courier for each channel's name.
-	couriers sync.Map
+	// senders holds a *channelSender for each channel's name.
+	senders  sync.Map
 	messages *prometheus.CounterVec
 }
 
@@ -87,7 +87,7 @@ func (a *Alerter) Run(ctx context.Context) error {
 	for loop.Sleep(ctx, tick) {
 		for name, channel := range a.config.Load().Channels {
 			// Each channel goes on its own, so that one that hangs delays no other.
-			if c := a.courier(name); c.busy.CompareAndSwap(false, true) {
+			if c := a.sender(name); c.busy.CompareAndSwap(false, true) {
 				running.Go(func() {
 					defer c.busy.Store(false)
 					c.deliver(ctx, channel)

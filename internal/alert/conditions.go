@@ -19,11 +19,11 @@ const (
 	// A figure that has crossed its threshold must come back to this part of it to count as well again.
 	relief = 0.8
 	// Fewer failures than this in a minute are bad luck, whatever their share.
-	leastErrors = 5
+	minErrors = 5
 	// This many trips of a breaker in a minute call for scaling out.
 	tripsToScale = 3
 	// Among other answers, 401 and 403 have to be this share of the latest, and so many.
-	deniedShare, leastDenied = 0.25, 8
+	deniedShare, minDenied = 0.25, 8
 	// A room with no more calls than this in a minute is slow.
 	slowCalls = 30
 )
@@ -153,7 +153,7 @@ func upstream(cfg *config.Alerts, s *metrics.Status) []finding {
 	// A breaker can open and close again between two looks.
 	open := s.Room.Breaker != "closed" || s.Since.Counts[metrics.Trips] > 0
 	return []finding{
-		find(config.AlertUpstreamErrors, config.Warning, over(share, float64(cfg.UpstreamErrors), failed, leastErrors),
+		find(config.AlertUpstreamErrors, config.Warning, over(share, float64(cfg.UpstreamErrors), failed, minErrors),
 			"%.0f of %.0f calls to the backend failed in the last minute (%.0f%%)", failed, calls, 100*share),
 		find(config.AlertBreakerOpen, config.Critical, when(open), "the circuit breaker has opened, with %d jobs waiting", s.Room.Waiting),
 	}
@@ -169,7 +169,7 @@ func denied(s *metrics.Status) finding {
 	} else if s.Minute.Counts[metrics.Calls] <= slowCalls {
 		enough = 2
 	}
-	l, seen := over(d.Recent/max(d.Answers, 1), deniedShare, d.Recent, leastDenied), fmt.Sprintf("%.0f%% of its latest answers were", 100*d.Recent/max(d.Answers, 1))
+	l, seen := over(d.Recent/max(d.Answers, 1), deniedShare, d.Recent, minDenied), fmt.Sprintf("%.0f%% of its latest answers were", 100*d.Recent/max(d.Answers, 1))
 	switch {
 	case d.Run >= enough:
 		l, seen = bad, "its last "+english.PluralWord(int(d.Run), "answer was", fmt.Sprint(d.Run, " answers were"))

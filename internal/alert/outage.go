@@ -60,7 +60,7 @@ func (a *Alerter) watchRedis(ctx context.Context) {
 		if e := a.outage.observe(cfg, time.Now(), rank, err == nil); e != nil {
 			a.note(e)
 			for _, name := range audience(cfg, &e.Data) {
-				a.courier(name).hold(*e)
+				a.sender(name).hold(*e)
 			}
 		}
 	}

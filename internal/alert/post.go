@@ -23,9 +23,9 @@ import (
 const (
 	postTimeout = 10 * time.Second
 	maxReply    = 64 << 10
-	// longestRetryAfter bounds the harm of a mistaken header.
-	longestRetryAfter = 15 * time.Minute
-	feishuRetryAfter  = "X-Ogw-Ratelimit-Reset"
+	// maxRetryAfter bounds the harm of a mistaken header.
+	maxRetryAfter    = 15 * time.Minute
+	feishuRetryAfter = "X-Ogw-Ratelimit-Reset"
 )
 
 // failure is why a message was not delivered. Its text holds nothing of the
@@ -124,7 +124,7 @@ func (p *protocol) judge(response *http.Response) *failure {
 	}
 	if status/100 != 2 {
 		asked := http.Header{"Retry-After": {cmp.Or(response.Header.Get("Retry-After"), response.Header.Get(feishuRetryAfter))}}
-		fault.pause = max(fault.pause, min(client.RetryAfter(asked, time.Now()), longestRetryAfter))
+		fault.pause = max(fault.pause, min(client.RetryAfter(asked, time.Now()), maxRetryAfter))
 	}
 	return fault
 }

@@ -108,7 +108,7 @@ func TestOutageShareGoesOnAfterAStepBack(t *testing.T) {
 		lane.down.Store(true)
 		n.expect(t, one, 11, 10)
 		n.stepRedis(-time.Hour)
-		lane.mend(t.Context())
+		lane.recover(t.Context())
 		lane.down.Store(true)
 		if d := n.expect(t, one, 1, 0); d.RetryAfter > time.Second {
 			t.Fatalf("%s: got %+v", algorithm, d)
@@ -126,7 +126,7 @@ func TestOutageIsChargedAfterAStepBack(t *testing.T) {
 	n.expect(t, one, 1, 1)
 	n.lanes[0].down.Store(true)
 	n.expect(t, one, 3, 3)
-	n.lanes[0].mend(t.Context())
+	n.lanes[0].recover(t.Context())
 	if got := n.used(t, "", ""); !slices.Equal(got, []int64{5}) {
 		t.Fatalf("%v used, want 5", got)
 	}

@@ -93,7 +93,7 @@ func (l *Limiter) Run(ctx context.Context) error {
 	group.Go(func() error { return every(ctx, tallyEvery, l.flushTallies) })
 	group.Go(func() error { return l.keepPlaced(ctx) })
 	for _, lane := range l.lanes {
-		group.Go(func() error { return every(ctx, probeEvery, lane.mend) })
+		group.Go(func() error { return every(ctx, probeEvery, lane.recover) })
 	}
 	return group.Wait()
 }

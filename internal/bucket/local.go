@@ -22,11 +22,11 @@ type share struct {
 	bucket *rate.Limiter
 	used   float64
 	ends   time.Time
-	seen   *sighting // what used counts from
+	seen   *lastReading // what used counts from
 }
 
-// sighting is how a quota last stood in Redis.
-type sighting struct {
+// lastReading is how a quota last stood in Redis.
+type lastReading struct {
 	used float64
 	ends time.Time
 }

@@ -57,7 +57,7 @@ type debts struct {
 	mu   sync.Mutex
 	owed map[string]*correction // by counter
 
-	// Only mend uses these. A payment is sent under one id until it is known to have been made.
+	// Only recover uses these. A payment is sent under one id until it is known to have been made.
 	payment   []*correction
 	paymentID string
 }
@@ -105,8 +105,8 @@ func (d *debts) next() []*correction {
 	return d.payment
 }
 
-// mend pays the lane's debts, and then brings it back into use if it was down.
-func (n *lane) mend(ctx context.Context) {
+// recover pays the lane's debts, and then brings it back into use if it was down.
+func (n *lane) recover(ctx context.Context) {
 	down := n.down.Load()
 	if down {
 		// The probe writes, since a Redis that is full or read-only still answers.

@@ -106,7 +106,7 @@ func TestAQuotasShareIsWhatWasLastLeft(t *testing.T) {
 	lane := n.lanes[0]
 	lane.down.Store(true)
 	n.expect(t, one, 4, 4)
-	lane.mend(t.Context())
+	lane.recover(t.Context())
 	n.expect(t, one, 1, 1)
 	n.publish(t, limit("200/s"))
 	lane.down.Store(true)
@@ -121,7 +121,7 @@ func TestManyDebtsAreAllPaid(t *testing.T) {
 	for i := range 1000 {
 		n.expect(t, nthUser(i), 2, 2)
 	}
-	lane.mend(t.Context())
+	lane.recover(t.Context())
 	if got := together(t, []*node{n}, 2000, func(i int) Call { return nthUser(i / 2).costing(9 - i%2) }); got != 1000 {
 		t.Fatalf("%d allowed, want each user to have exactly 8 left", got)
 	}

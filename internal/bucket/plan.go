@@ -42,7 +42,7 @@ type rule struct {
 	overrides map[string]*override // by id, or by range
 	ranges    []int                // the lengths of the ranges in overrides, longest first
 
-	seen atomic.Pointer[sighting] // of a quota with no key
+	seen atomic.Pointer[lastReading] // of a quota with no key
 }
 
 type override struct {

@@ -84,7 +84,7 @@ func (l *Limiter) count(p *plan, r *request, d *Decision, began time.Time) {
 			shadow, result = s, shadowed
 		}
 		if r.answered && s.Key == "" && s.IsQuota() {
-			s.seen.Store(&sighting{s.used, fromMillis(r.at + s.reset)})
+			s.seen.Store(&lastReading{s.used, fromMillis(r.at + s.reset)})
 		}
 	}
 	if shadow != nil {

@@ -66,8 +66,8 @@ type answer struct{ response *http.Response }
 
 func (a answer) RoundTrip(*http.Request) (*http.Response, error) { return a.response, nil }
 
-// leastGrace is for a stream, which may run for much longer than its room's timeout.
-const leastGrace = 30 * time.Second
+// minGrace is for a stream, which may run for much longer than its room's timeout.
+const minGrace = 30 * time.Second
 
 // relays counts the requests that are in job rooms, so that a shutdown can wait for their answers.
 type relays struct {
@@ -84,7 +84,7 @@ func (r *relays) begin(ctx context.Context, room *queue.Room) (_ context.Context
 	ctx, cancel := context.WithCancel(ctx)
 	unhook := context.AfterFunc(r.stopping, func() {
 		if upstream := room.Settings().Upstream; upstream != nil {
-			loop.Sleep(ctx, min(r.bound, max(leastGrace, upstream.Timeout.Std())))
+			loop.Sleep(ctx, min(r.bound, max(minGrace, upstream.Timeout.Std())))
 		}
 		cancel()
 	})
@@ -96,7 +96,7 @@ func (r *relays) begin(ctx context.Context, room *queue.Room) (_ context.Context
 }
 
 // FinishJobs sends no more requests to job rooms' upstreams, and waits for those that have been sent.
-// Each has its room's timeout or leastGrace, up to bound, and then gets 503. All else goes on being served.
+// Each has its room's timeout or minGrace, up to bound, and then gets 503. All else goes on being served.
 func (g *Gate) FinishJobs(bound time.Duration) {
 	g.relays.bound = bound
 	g.relays.stop()

@@ -22,8 +22,8 @@ const (
 	MinutesLife = 7 * 24 * time.Hour
 )
 
-// A subject's norm is taken over normSpan, once it has been watched for leastNormSpan.
-const normSpan, leastNormSpan = 30 * time.Minute, 10 * time.Minute
+// A subject's norm is taken over normSpan, once it has been watched for minNormSpan.
+const normSpan, minNormSpan = 30 * time.Minute, 10 * time.Minute
 
 //go:embed lua/*.lua
 var lua embed.FS
@@ -143,7 +143,7 @@ func (h *History) lookBack(ctx context.Context, s *Status) error {
 		}
 	}
 	s.Minute = spans[0]
-	if known := min(spans[2].Seconds, normSpan.Seconds()); known >= leastNormSpan.Seconds() {
+	if known := min(spans[2].Seconds, normSpan.Seconds()); known >= minNormSpan.Seconds() {
 		s.Norm = max(0, spans[1].Arrivals()-s.Minute.Arrivals()) / (known/60 - 1)
 	}
 	return nil

@@ -93,7 +93,7 @@ func (h *Hub) ServeSocket(w http.ResponseWriter, r *http.Request, room *queue.Ro
 		return nil // the connection has been taken over, and is closed
 	}
 	s.mu.Lock()
-	s.conn, s.timer = conn, time.AfterFunc(h.pace.longestPause, s.refresh)
+	s.conn, s.timer = conn, time.AfterFunc(h.pace.maxPause, s.refresh)
 	stopped := s.closing
 	s.mu.Unlock()
 	s.limitClient()

@@ -31,8 +31,8 @@ var errChatter = errors.New("the client sends too much")
 
 // socketPace is how long a socket waits for things.
 type socketPace struct {
-	// A ping goes with the first read after this long, and no two reads are further apart than longestPause.
-	ping, longestPause time.Duration
+	// A ping goes with the first read after this long, and no two reads are further apart than maxPause.
+	ping, maxPause time.Duration
 	// silence and write are how long a client may take to answer a ping, and to take a message.
 	silence, write time.Duration
 	// farewell is how long a close frame may take each way.
@@ -77,7 +77,7 @@ func (s *socket) catchUp() {
 
 // tell passes on the outcome of a read, and reports whether another is due at once.
 func (s *socket) tell(t *queue.Ticket, err error) (again bool) {
-	pause := min(s.note(t), s.hub.pace.longestPause)
+	pause := min(s.note(t), s.hub.pace.maxPause)
 	final := t != nil && t.State.Final()
 	switch {
 	case errors.Is(err, queue.ErrNotFound):

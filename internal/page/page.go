@@ -79,8 +79,8 @@ type Page struct {
 	// policy is the Content-Security-Policy of a page without a challenge.
 	policy string
 	// matched remembers Accept-Language headers, since matching one costs more than the page.
-	matched  *lru.Cache[string, string]
-	stencils *xsync.Map[stencilKey, stencil]
+	matched     *lru.Cache[string, string]
+	prerendered *xsync.Map[variant, prerenderedPage]
 }
 
 // Data is what a template is given.
@@ -108,7 +108,7 @@ type Data struct {
 
 // New prepares a page. It fails if the look's template cannot render every state.
 func New(look Look) (*Page, error) {
-	p := &Page{look: look, texts: withTexts(look.Text), policy: policyWith(""), stencils: xsync.NewMap[stencilKey, stencil]()}
+	p := &Page{look: look, texts: withTexts(look.Text), policy: policyWith(""), prerendered: xsync.NewMap[variant, prerenderedPage]()}
 	p.matched, _ = lru.New[string, string](1024) // only a size of zero fails
 	p.template = template.Must(template.New("template").Parse(squeeze(parts)))
 	if _, err := p.template.Parse(cmp.Or(look.Template, squeeze(builtin))); err != nil || look.Template == "" {
@@ -142,16 +142,16 @@ func (p *Page) Render(out *bytes.Buffer, s Status, lang string) error {
 	if p.look.Template != "" {
 		return p.template.Execute(out, data)
 	}
-	key := stencilKey{lang, data.Refresh != ""}
-	cut, ok := p.stencils.Load(key)
+	key := variant{lang, data.Refresh != ""}
+	page, ok := p.prerendered.Load(key)
 	if !ok {
 		var err error
-		if cut, err = p.cut(key); err != nil {
+		if page, err = p.prerender(key); err != nil {
 			return err
 		}
-		p.stencils.Store(key, cut)
+		p.prerendered.Store(key, page)
 	}
-	cut.fill(out, &data)
+	page.fill(out, &data)
 	return nil
 }
 

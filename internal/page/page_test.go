@@ -88,7 +88,7 @@ func TestALongCountdownHasDays(t *testing.T) {
 	}
 }
 
-func TestStencilsMatchTheTemplate(t *testing.T) {
+func TestPrerenderedPagesMatchTheTemplate(t *testing.T) {
 	executed, _ := New(Look{Template: squeeze(builtin)})
 	for _, state := range States {
 		for _, s := range []Status{sample(state), {State: state, ReturnURL: "/cart", Message: `<a href="x">&`}} {

@@ -15,7 +15,7 @@ import (
 )
 
 // Unless a goal is given, the advice aims at half the longest wait, and at no more than this.
-const longestGoal = 10 * time.Minute
+const maxGoal = 10 * time.Minute
 
 // advice says what to change, with values.
 func (o *observations) advice(a *answer) (advice []string) {
@@ -94,7 +94,7 @@ func (o *observations) busiestSubject() []person {
 
 // goal is the longest wait to aim for, given the present one. It is under any bound at which people were turned away.
 func (o *observations) goal(longest time.Duration) time.Duration {
-	goal := cmp.Or(o.Goal, max(min(longest/2, longestGoal), negligibleWait))
+	goal := cmp.Or(o.Goal, max(min(longest/2, maxGoal), negligibleWait))
 	if o.tally.Refusals[string(queue.MaxWait)] > 0 {
 		goal = min(goal, o.room.MaxWait.Std()*3/4)
 	}

@@ -16,8 +16,8 @@ const (
 	callers = 128
 	// browsers make the requests of those near the front or inside, which must not queue behind them.
 	browsers = 768
-	// mostLasting bounds the WebSockets, or the requests that the gate holds. Visitors beyond it poll.
-	mostLasting = 4000
+	// maxLasting bounds the WebSockets, or the requests that the gate holds. Visitors beyond it poll.
+	maxLasting = 4000
 )
 
 // step is the next thing that a person does. An error has it tried again.
@@ -63,7 +63,7 @@ func newCrowd(p *plan, people []person, s *stack) *crowd {
 		door: newDoor(p, s), people: people, gone: make(chan struct{}),
 		far: make(chan move, len(people)), near: make(chan move, len(people)), tally: tally{Refusals: map[string]int{}},
 		// Each connection has both its ends in this process.
-		lasting: make(chan move, len(people)), sockets: make(chan struct{}, min(len(people), mostLasting, int(budget.Current().Files/5))),
+		lasting: make(chan move, len(people)), sockets: make(chan struct{}, min(len(people), maxLasting, int(budget.Current().Files/5))),
 	}
 	c.left.Store(int64(len(people)))
 	return c

@@ -12,7 +12,7 @@ import (
 	"admit/internal/config"
 )
 
-const mostVisitors = 5_000_000
+const maxVisitors = 5_000_000
 
 // Options say what to rehearse. A zero is worked out from the config.
 type Options struct {
@@ -71,10 +71,10 @@ func newPlan(o Options) (p *plan, err error) {
 func (o *Options) check() error {
 	shares := []float64{o.Leavers, o.Sleepers, o.Reloaders, o.NoCookies}
 	switch {
-	case o.Visitors < 0 || o.Visitors > mostVisitors:
-		return fmt.Errorf("--visitors is %d; write a number from 1 to %d", o.Visitors, mostVisitors)
-	case min(o.Resellers, o.Jars, o.SharedPasses) < 0 || o.Resellers > mostResellers || o.SharedPasses > mostCopies || o.Jars > mostVisitors/max(1, o.Resellers):
-		return fmt.Errorf("--resellers is from 0 to %d, --shared-passes from 0 to %d, and all --jars together are at most %d", mostResellers, mostCopies, mostVisitors)
+	case o.Visitors < 0 || o.Visitors > maxVisitors:
+		return fmt.Errorf("--visitors is %d; write a number from 1 to %d", o.Visitors, maxVisitors)
+	case min(o.Resellers, o.Jars, o.SharedPasses) < 0 || o.Resellers > maxResellers || o.SharedPasses > maxCopies || o.Jars > maxVisitors/max(1, o.Resellers):
+		return fmt.Errorf("--resellers is from 0 to %d, --shared-passes from 0 to %d, and all --jars together are at most %d", maxResellers, maxCopies, maxVisitors)
 	case o.Resellers == 0 && o.Jars+o.SharedPasses > 0:
 		return errors.New("--jars and --shared-passes describe resellers; add --resellers 1")
 	case min(o.For, o.Over, o.Visit, o.Goal) < 0:

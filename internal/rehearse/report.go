@@ -22,8 +22,8 @@ import (
 //go:embed assets/report.*
 var assets embed.FS
 
-// mostPoints bounds each series of a plot.
-const mostPoints = 1500
+// maxPoints bounds each series of a plot.
+const maxPoints = 1500
 
 // report is a rehearsal as it is told, in the terminal and on the page.
 type report struct {
@@ -131,7 +131,7 @@ func (o *observations) plots() plots {
 
 func pairs(waits []promise.Wait) [][2]float64 {
 	picked := [][2]float64{}
-	for i := 0; i < len(waits); i += 1 + len(waits)/mostPoints {
+	for i := 0; i < len(waits); i += 1 + len(waits)/maxPoints {
 		picked = append(picked, [2]float64{waits[i].Told, hundredths(waits[i].Real)})
 	}
 	return picked

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-const mostResellers, mostCopies = 10_000, 250
+const maxResellers, maxCopies = 10_000, 250
 
 // jars returns the resellers' cookie jars. Each is a patient person, and shares an address with the others of its reseller.
 func (p *plan) jars(random *rand.Rand) []person {
@@ -60,7 +60,7 @@ func (o *observations) judgeFairness() (outcome, string) {
 
 	// No reseller may have more than its places ahead of someone who was in the draw and stayed present.
 	var lastDrawn time.Time
-	ahead, mostAhead, passes, copies, widest := map[int]int{}, 0, 0, 0, 0
+	ahead, maxAhead, passes, copies, widest := map[int]int{}, 0, 0, 0, 0
 	for _, p := range served {
 		if p.reseller == 0 && p.drawn && !p.strayed {
 			lastDrawn = p.turn
@@ -72,13 +72,13 @@ func (o *observations) judgeFairness() (outcome, string) {
 		}
 		if p.reseller > 0 && p.drawn && p.turn.Before(lastDrawn) {
 			ahead[p.reseller]++
-			mostAhead = max(mostAhead, ahead[p.reseller])
+			maxAhead = max(maxAhead, ahead[p.reseller])
 		}
 	}
 	if o.SharedPasses > 0 {
 		evidence += fmt.Sprintf(" Of %d copies of their passes, %d got in.", passes*o.SharedPasses, copies)
 	}
-	isKept := mostAhead <= o.room.PlacesPerAddress && widest < o.room.NetworksPerVisit
+	isKept := maxAhead <= o.room.PlacesPerAddress && widest < o.room.NetworksPerVisit
 	switch {
 	case isKept && o.room.OpensAt.IsZero():
 		return notExercised, evidence + " The room has no opens_at, and without a draw an address keeps every place that it takes."

@@ -107,7 +107,7 @@ func (o *observations) judgeCap() (outcome, string) {
 	for _, p := range o.people {
 		stays = append(stays, p.inside)
 	}
-	seen, slots := mostAtOnce(stays), o.most(func(s sample) int { return s.Active })
+	seen, slots := maxAtOnce(stays), o.most(func(s sample) int { return s.Active })
 	evidence := fmt.Sprintf("At most %d were inside at once", max(seen, slots))
 	switch limit := o.room.MaxActive; {
 	case limit == 0:
@@ -119,7 +119,7 @@ func (o *observations) judgeCap() (outcome, string) {
 	}
 }
 
-func mostAtOnce(stays []stretch) (most int) {
+func maxAtOnce(stays []stretch) (most int) {
 	var starts, ends []time.Time
 	for _, stay := range stays {
 		if stay.to.After(stay.from) {

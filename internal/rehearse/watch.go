@@ -12,8 +12,8 @@ import (
 const (
 	// A heartbeat that takes longer than stallAfter shows that the process or its Redis stood still.
 	heartbeat, stallAfter = 5 * time.Millisecond, 25 * time.Millisecond
-	// A long run is sampled less often than sampleEvery, to stay within mostSamples.
-	sampleEvery, mostSamples = 100 * time.Millisecond, 20_000
+	// A long run is sampled less often than sampleEvery, to stay within maxSamples.
+	sampleEvery, maxSamples = 100 * time.Millisecond, 20_000
 )
 
 // sample is how the room stood at one moment.
@@ -39,7 +39,7 @@ type watcher struct {
 
 // run watches until ctx ends, and calls each with every sample.
 func (w *watcher) run(ctx context.Context, length time.Duration, each func(sample)) {
-	every := max(sampleEvery, length/mostSamples)
+	every := max(sampleEvery, length/maxSamples)
 	for last, next := time.Now(), time.Now(); ctx.Err() == nil; time.Sleep(heartbeat) {
 		if time.Now().Before(next) {
 			w.store.Client.Ping(ctx)

@@ -18,7 +18,7 @@ const (
 	shedAfter = callTimeout / 3
 	// A full batch with less time left is dropped. In an overload each would otherwise reach Redis
 	// just as its time ran out, and none would be served.
-	leastTime = callTimeout / 3
+	minTime = callTimeout / 3
 )
 
 // ErrOverloaded means that a call was never sent, because Redis is too far behind.
@@ -150,7 +150,7 @@ func (b *Batcher[Req, Reply]) take() *batch[Req, Reply] {
 func (b *Batcher[Req, Reply]) send(next *batch[Req, Reply]) ([]Reply, error) {
 	ctx, cancel := context.WithDeadline(context.Background(), next.deadline)
 	defer cancel()
-	if ctx.Err() != nil || next.full() && time.Until(next.deadline) < leastTime {
+	if ctx.Err() != nil || next.full() && time.Until(next.deadline) < minTime {
 		return nil, ErrOverloaded
 	}
 	replies, err := b.flush(ctx, next.requests)

@@ -295,17 +295,17 @@ func TestATaskIsNotGivenToADequeueWhoseLeaseIsRunningOut(t *testing.T) {
 	asked := make(chan time.Duration, 1)
 	plain := asynq.NewServerFromRedisClient(&dequeueSpy{server.Client, p.keys.pending, asked}, p.serverConfig(1))
 	check(plain.Start(asynq.NotFoundHandler()))
-	if ownLease := <-asked; ownLease <= leastOwnLease || ownLease > time.Minute {
+	if ownLease := <-asked; ownLease <= minOwnLease || ownLease > time.Minute {
 		t.Errorf("a dequeue's first argument is %v ahead", ownLease)
 	}
 	plain.Shutdown()
 
 	check(p.Enqueue(t.Context(), "late", nil))
 	f := p.newFetcher(t.Context(), 0, func() {})
-	if message, err := f.next(time.Now().Add(leastOwnLease / 2)); !errors.Is(err, redis.Nil) {
+	if message, err := f.next(time.Now().Add(minOwnLease / 2)); !errors.Is(err, redis.Nil) {
 		t.Fatalf("an old dequeue got %q, %v", message, err)
 	}
-	must(f.next(time.Now().Add(2 * leastOwnLease)))
+	must(f.next(time.Now().Add(2 * minOwnLease)))
 	f.finished("late")
 }
 

@@ -21,8 +21,8 @@ const (
 	renewEvery = lease / 4
 	// errorPause keeps a server from spinning: asynq dequeues again at once after an error.
 	errorPause = 100 * time.Millisecond
-	// leastOwnLease is what a task needs of asynq's own lease, to last until its heartbeat extends that.
-	leastOwnLease = 20 * time.Second
+	// minOwnLease is what a task needs of asynq's own lease, to last until its heartbeat extends that.
+	minOwnLease = 20 * time.Second
 )
 
 var (
@@ -87,7 +87,7 @@ func (f *fetcher) next(ownLease time.Time) (message any, err error) {
 	}
 	task := f.fetched[0]
 	fits := f.share.Acquire(f.ctx, task.size)
-	if fits && time.Until(ownLease) < leastOwnLease {
+	if fits && time.Until(ownLease) < minOwnLease {
 		f.share.Release(task.size)
 		return nil, redis.Nil
 	}

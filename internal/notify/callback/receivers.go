@@ -15,8 +15,8 @@ const (
 	// One endpoint has at most maxPerEndpoint of them, and maxSending under way.
 	maxPerEndpoint = 512
 	maxSending     = 64
-	// longestSlowDown caps how long one answer may hold up an endpoint's other callbacks.
-	longestSlowDown = time.Minute
+	// maxSlowDown caps how long one answer may hold up an endpoint's other callbacks.
+	maxSlowDown = time.Minute
 )
 
 // receivers shares a process's capacity out, so that those that hang cannot use it up.
@@ -98,7 +98,7 @@ func (r *receivers) leave(target *url.URL, e *endpoint) {
 
 // slowDown sends nothing to target's endpoint for a while.
 func (r *receivers) slowDown(target *url.URL, pause time.Duration) {
-	if pause = min(pause, longestSlowDown); pause > r.pause(target) {
+	if pause = min(pause, maxSlowDown); pause > r.pause(target) {
 		r.paused.Add(endpointOf(target), time.Now().Add(pause))
 	}
 }

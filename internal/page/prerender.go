@@ -8,16 +8,16 @@ import (
 	"strings"
 )
 
-// A stencil is the built-in page rendered once, with holes for what differs between
+// prerenderedPage is the built-in page rendered once, with holes for what differs between
 // visitors. Filling it is a few copies, where executing the template would cost more
 // than the join. The template may put a hole only in text or in a quoted attribute,
-// and may test only what stencilKey holds.
-type stencil struct {
+// and may test only what variant holds.
+type prerenderedPage struct {
 	pieces []string // one more than holes
 	holes  []int    // indexes into Data.blanks
 }
 
-type stencilKey struct {
+type variant struct {
 	lang    string
 	refresh bool
 }
@@ -35,7 +35,7 @@ func (d *Data) blanks() [24]*string {
 	}
 }
 
-func (p *Page) cut(key stencilKey) (stencil, error) {
+func (p *Page) prerender(key variant) (prerenderedPage, error) {
 	data := p.data(Status{}, key.lang)
 	marks := map[string]int{}
 	for i, field := range data.blanks() {
@@ -47,16 +47,16 @@ func (p *Page) cut(key stencilKey) (stencil, error) {
 	}
 	var page strings.Builder
 	if err := p.template.Execute(&page, data); err != nil {
-		return stencil{}, err
+		return prerenderedPage{}, err
 	}
-	s := stencil{pieces: hole.Split(page.String(), -1)}
+	s := prerenderedPage{pieces: hole.Split(page.String(), -1)}
 	for _, mark := range hole.FindAllString(page.String(), -1) {
 		s.holes = append(s.holes, marks[mark])
 	}
 	return s, nil
 }
 
-func (s stencil) fill(out *bytes.Buffer, data *Data) {
+func (s prerenderedPage) fill(out *bytes.Buffer, data *Data) {
 	blanks := data.blanks()
 	for i, blank := range s.holes {
 		out.WriteString(s.pieces[i])

@@ -28,9 +28,9 @@ const (
 	// A turn to send outlives the attempt, so it only lapses if its process has died.
 	turnLife = postTimeout + 5*time.Second
 	// These attempts span about an hour.
-	attempts                 = 20
-	firstPause, longestPause = time.Second, 5 * time.Minute
-	mostHeld                 = 20
+	attempts             = 20
+	firstPause, maxPause = time.Second, 5 * time.Minute
+	maxHeld              = 20
 )
 
 // channelKeys returns a channel's outbox, turn and retry state.
@@ -39,8 +39,8 @@ func channelKeys(name string) []string {
 	return []string{prefix + ":outbox", prefix + ":turn", prefix + ":retry"}
 }
 
-// courier is this process's hand on one channel.
-type courier struct {
+// channelSender sends this process's messages to one channel.
+type channelSender struct {
 	*Alerter
 	name string
 	busy atomic.Bool
@@ -54,21 +54,21 @@ type courier struct {
 	lastSent atomic.Int64
 }
 
-func (a *Alerter) courier(name string) *courier {
-	c, _ := a.couriers.LoadOrStore(name, &courier{Alerter: a, name: name})
-	return c.(*courier)
+func (a *Alerter) sender(name string) *channelSender {
+	c, _ := a.senders.LoadOrStore(name, &channelSender{Alerter: a, name: name})
+	return c.(*channelSender)
 }
 
-func (c *courier) hold(e event) {
+func (c *channelSender) hold(e event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.held) < mostHeld {
+	if len(c.held) < maxHeld {
 		c.held = append(c.held, e)
 	}
 }
 
 // deliver sends what is due.
-func (c *courier) deliver(ctx context.Context, channel *config.Channel) {
+func (c *channelSender) deliver(ctx context.Context, channel *config.Channel) {
 	c.mu.Lock()
 	held := slices.Clone(c.held)
 	c.mu.Unlock()
@@ -92,7 +92,7 @@ func (c *courier) deliver(ctx context.Context, channel *config.Channel) {
 }
 
 // deliverStored sends one message from the outbox in Redis, and reports whether another may follow at once.
-func (c *courier) deliverStored(ctx context.Context, channel *config.Channel) bool {
+func (c *channelSender) deliverStored(ctx context.Context, channel *config.Channel) bool {
 	token := rand.Text()
 	reply, err := c.claim(ctx, token, false)
 	if err != nil {
@@ -109,7 +109,7 @@ func (c *courier) deliverStored(ctx context.Context, channel *config.Channel) bo
 }
 
 // attempt sends as many events as fit in one message. It returns how many are dealt with, for good or ill, or else when to try again.
-func (c *courier) attempt(ctx context.Context, channel *config.Channel, events []event, failures int) (done int, pause time.Duration) {
+func (c *channelSender) attempt(ctx context.Context, channel *config.Channel, events []event, failures int) (done int, pause time.Duration) {
 	// A message that is on its way at shutdown is seen through, or another process would send it again.
 	count, fault := c.send(context.WithoutCancel(ctx), channel, events)
 	switch {
@@ -119,12 +119,12 @@ func (c *courier) attempt(ctx context.Context, channel *config.Channel, events [
 		c.log.Error("alerts were not delivered", "channel", c.name, "alerts", count, "error", fault.text)
 		return count, 0
 	}
-	pause = max(fault.pause, min(firstPause<<failures, longestPause))
+	pause = max(fault.pause, min(firstPause<<failures, maxPause))
 	c.log.Warn("alerts were not delivered yet", "channel", c.name, "error", fault.text, "retry_in", pause)
 	return 0, pause
 }
 
-func (c *courier) send(ctx context.Context, channel *config.Channel, events []event) (int, *failure) {
+func (c *channelSender) send(ctx context.Context, channel *config.Channel, events []event) (int, *failure) {
 	count, fault := c.poster.post(ctx, channel, events)
 	c.lastSent.Store(time.Now().UnixNano())
 	outcome := "delivered"
@@ -135,11 +135,11 @@ func (c *courier) send(ctx context.Context, channel *config.Channel, events []ev
 	return count, fault
 }
 
-func (c *courier) claim(ctx context.Context, token string, anyway bool) ([]string, error) {
+func (c *channelSender) claim(ctx context.Context, token string, anyway bool) ([]string, error) {
 	return c.store.Run(ctx, claimScript, channelKeys(c.name), token, turnLife.Milliseconds(), anyway).StringSlice()
 }
 
-func (c *courier) settle(ctx context.Context, channel *config.Channel, token string, pause time.Duration, done []string) bool {
+func (c *channelSender) settle(ctx context.Context, channel *config.Channel, token string, pause time.Duration, done []string) bool {
 	args := []any{token, protocols[channel.Type].gap.Milliseconds(), int(pause.Seconds()), outboxLife.Milliseconds()}
 	for _, text := range done {
 		args = append(args, text)
@@ -148,7 +148,7 @@ func (c *courier) settle(ctx context.Context, channel *config.Channel, token str
 }
 
 // outOfTurn runs send ahead of the outbox, but within the bot's rate. It does not need Redis.
-func (c *courier) outOfTurn(ctx context.Context, channel *config.Channel, send func()) error {
+func (c *channelSender) outOfTurn(ctx context.Context, channel *config.Channel, send func()) error {
 	token := rand.Text()
 	for {
 		if time.Since(time.Unix(0, c.lastSent.Load())) >= protocols[channel.Type].gap {
@@ -185,7 +185,7 @@ func (a *Alerter) Test(ctx context.Context) []Delivery {
 	deliveries := make([]Delivery, len(channels))
 	var sending sync.WaitGroup
 	for i, name := range slices.Sorted(maps.Keys(channels)) {
-		d, c := &deliveries[i], a.courier(name)
+		d, c := &deliveries[i], a.sender(name)
 		d.Channel = name
 		sending.Go(func() {
 			err := c.outOfTurn(ctx, channels[name], func() {
