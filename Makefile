@@ -17,10 +17,14 @@ run: build
 	$(BUILD) -o bin/ ./examples/demo
 	bin/demo
 
-# `make lint` runs go vet. jslint also brings htmx and Turbo.
+# These make one call at a time, on a clock of their own. The race detector would only make them twice as slow.
+SIMULATIONS := ^Test(TheLineKeeps|VisitorsKeep|SubjectsKeep|TheScriptsFeed|HoldCounts|EveryJobEnds|AnAddressesFurther|BadJobsCannot)
+
+# `make lint` runs go vet. jslint also brings htmx and Turbo. The longest packages start first.
 test:
 	@scripts/setup cc redis nginx caddy chromium php ab wrk curl jq prometheus promtool jslint
-	go test -race -vet=off ./...
+	go test -race -vet=off -skip '$(SIMULATIONS)' ./e2e/... ./internal/queue ./internal/gate ./...
+	go test -vet=off -run '$(SIMULATIONS)' ./internal/queue
 	cd bench && go test -vet=off ./...
 
 lint:

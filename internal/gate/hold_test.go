@@ -131,6 +131,7 @@ func TestAHeldRequestOutlastsAnOutageOfRedis(t *testing.T) {
 	s := start(t, orders("paused: true"))
 	answer := s.stranger().later("POST", "/api/", "")
 	s.awaitCounts(1, 0)
+	s.stats() // by now the join's own reply has left Redis too
 	s.redis.Freeze()
 	time.Sleep(4 * time.Second)
 	s.redis.Thaw()

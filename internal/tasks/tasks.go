@@ -113,9 +113,10 @@ func (q *Queue) ParkAll(ctx context.Context, ids []string, payloads [][]byte) []
 	cmds, err := batcher.DoAll(ctx, calls)
 	if cold := slices.IndexFunc(cmds, isNoScript); cold >= 0 {
 		// A single call brings the script's text. Storing a task again changes nothing.
-		if err = q.Park(ctx, ids[indexes[cold]], payloads[indexes[cold]]); err == nil {
-			cmds, err = batcher.DoAll(ctx, calls)
+		if err := q.Park(ctx, ids[indexes[cold]], payloads[indexes[cold]]); err != nil {
+			return slices.Repeat([]error{err}, len(ids))
 		}
+		cmds, err = batcher.DoAll(ctx, calls)
 	}
 	for n, i := range indexes {
 		if errs[i] = err; n < len(cmds) {
