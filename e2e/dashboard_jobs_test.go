@@ -9,7 +9,6 @@ import (
 	"admit/client"
 	"admit/e2e/harness"
 	"admit/internal/browsertest"
-	"admit/internal/store/storetest"
 )
 
 // dashboardReplaysJobs follows a room from its making to its retirement, by way of an upstream that fails and recovers.
@@ -37,11 +36,6 @@ func dashboardReplaysJobs(t *testing.T, tab *browsertest.Tab) {
 	d.WaitText("sms is open")
 
 	operate[any](t, node, http.MethodPatch, "/v1/rooms/sms", `{"upstream": {"fail_on": [401]}}`)
-	storetest.Await(t, "the worker to hear of that", func() bool {
-		probe := node.Join("sms", `{"request": {"path": "/denied"}}`, "Prefer", "wait=30")
-		operate[any](t, node, http.MethodDelete, "/v1/rooms/sms/tickets/"+shortCode(probe), "")
-		return probe.State == client.Failed
-	})
 	fail := func(subject, path string) string {
 		job := node.Join("sms", fmt.Sprintf(`{"subject": %q, "request": {"path": %q, "body": "hello"}}`, subject, path))
 		return shortCode(node.Await(job, client.Failed))

@@ -118,6 +118,8 @@ func (s *Server) describeRoom(ctx context.Context, name string) (*Room, error) {
 	case room.Settings.Closed:
 		room.State = "closed"
 	}
-	room.State = cmp.Or(string(stats.Reason), room.State)
+	if stats.Reason != client.ReasonPerSubject { // that is a room at work
+		room.State = cmp.Or(string(stats.Reason), room.State)
+	}
 	return room, nil
 }

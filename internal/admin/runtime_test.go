@@ -52,9 +52,7 @@ rooms:
 	f.refused("PUT /v1/rooms/new", `{rate: 1/s, challenge: {type: pow, secret: "${HOME}"}}`, http.StatusBadRequest, onlyFile)
 
 	// Nor in steps: with the headers off for a while, or with a file that gains them later.
-	call[Room](f, "PATCH /v1/rooms/sms", `{"upstream": {"timeout": "5s", "headers": null}}`)
-	f.refused("PATCH /v1/rooms/sms", moved, http.StatusBadRequest, fixed)
-	call[Room](f, "DELETE /v1/rooms/sms/overrides?setting=upstream.headers", "")
+	f.refused("PATCH /v1/rooms/sms", `{"upstream": {"timeout": "5s", "headers": null}}`, http.StatusBadRequest, "upstream.headers is missing")
 	call[Room](f, "PATCH /v1/rooms/plain", moved)
 	f.reload(fmt.Sprintf(file, `, headers: {Authorization: "${SMS_KEY}"}`))
 	for _, room := range call[List[Room]](f, "GET /v1/rooms", "").Items {

@@ -120,7 +120,9 @@ func (s *Server) joinItems(r *http.Request, room *queue.Room, key *config.APIKey
 
 func (s *Server) readItem(text []byte, room *queue.Room, key *config.APIKey, trace httpx.Trace) (queue.Join, error) {
 	var item client.BatchJoin
-	if err := httpx.DecodeJSON(text, &item); err != nil {
+	if jsontext.Value(text).Kind() == 'n' { // it would pass for an empty join
+		return queue.Join{}, httpx.Invalid("items", "has a null; write {} for a join that asks for nothing")
+	} else if err := httpx.DecodeJSON(text, &item); err != nil {
 		return queue.Join{}, err
 	}
 	var idempotencyKey string

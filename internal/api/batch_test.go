@@ -64,13 +64,16 @@ limits:
 		got := batch(t, s, "rooms/orders", "",
 			`{"idempotency_key":"a","request":{"path":"/first"}}`, `{"cost":0}`, `{"cots":1}`, `{"cost":1,"cost":2}`, "{\"subject\":\"\xff\"}", `7`,
 			`{"idempotency_key":""}`, `{"idempotency_key":"a","request":{"path":"/other"}}`, `{"idempotency_key":"a","request":{"path":"/first"}}`,
-			`{"request":{"body":"`+large+`"}}`)
+			`{"request":{"body":"`+large+`"}}`, `null`)
 		var faults []string
 		for _, each := range got[1:8] {
 			faults = append(faults, fmt.Sprint(each.Status, each.Field))
 		}
 		if want := []string{"400cost", "400cots", "400cost", "400subject", "400", "400idempotency_key", "422Idempotency-Key"}; !slices.Equal(faults, want) {
 			t.Errorf("got %q, want %q", faults, want)
+		}
+		if got[10].Status != http.StatusBadRequest {
+			t.Errorf("a null got %+v", got[10])
 		}
 		if got[0].Replayed || !got[8].Replayed || got[8].ID != got[0].ID {
 			t.Errorf("the first got %+v, and its repeat %+v", got[0], got[8])

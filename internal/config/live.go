@@ -25,10 +25,6 @@ func ParseRoom(name string, text []byte, before *Room, limits map[string]*Limit)
 	room, err = build("", root, func(room *Room, c checker) {
 		c.child("room", nil).name(name)
 		room.checkLive(c, before, nil, limits)
-		// A room that could shed its headers could then move.
-		if before != nil && before.CallsThirdParty() && room.HoldsJobs() && !room.CallsThirdParty() {
-			c.at("upstream").at("headers").say("is missing, and the room has some; keep them, or retire the room and make it anew once it has drained")
-		}
 	})
 	return room, slices.Collect(maps.Keys(root.byKey)), err
 }
@@ -82,6 +78,10 @@ func (r *Room) checkLive(c checker, before *Room, inherited map[string]string, l
 	r.Challenge.checkLive(c.at("challenge"), before.Challenge)
 	if (r.CallsThirdParty() || before.CallsThirdParty()) && r.Upstream.URL != before.Upstream.URL {
 		upstream.at("url").say("cannot change live in a room with upstream.headers, which would then be sent elsewhere")
+	}
+	// Without them the room could move, and its gate routes would need no key.
+	if before.CallsThirdParty() && !r.CallsThirdParty() {
+		upstream.at("headers").say("is missing, and the room has some, which cannot all be removed live; keep them")
 	}
 }
 

@@ -103,19 +103,22 @@ type attemptCall struct {
 }
 
 type attemptReply struct {
-	OK      bool    `msgpack:"ok"`
-	Needed  bool    `msgpack:"needed"`
-	SendAt  millis  `msgpack:"send_at"`
-	Lax     bool    `msgpack:"lax"`
-	Tries   int     `msgpack:"tries"`
-	Spend   int     `msgpack:"spend"`
-	Paid    *string `msgpack:"paid"`
-	Subject string  `msgpack:"subject"`
+	OK     bool   `msgpack:"ok"`
+	Needed bool   `msgpack:"needed"`
+	SendAt millis `msgpack:"send_at"`
+	Lax    bool   `msgpack:"lax"`
+	Tries  int    `msgpack:"tries"`
+	Spend  int    `msgpack:"spend"`
+	// Revision is that of the settings under which the attempt began.
+	Revision int64   `msgpack:"revision"`
+	Paid     *string `msgpack:"paid"`
+	Subject  string  `msgpack:"subject"`
 }
 
 func newNonce() string { return rand.Text()[:12] }
 
 func (r *Room) newAttempt(ctx context.Context, call attemptCall, started attemptReply, job *Job) *Attempt {
+	r.queue.awaitRevision(ctx, started.Revision)
 	a := &Attempt{
 		Room: r, ID: call.ID.uuid(), Job: job, Subject: started.Subject, spend: max(1, started.Spend), receipt: started.Paid,
 		Failures: started.Tries, booked: booking{started.SendAt, started.Lax}, call: call,

@@ -292,3 +292,13 @@ func FuzzTaskName(f *testing.F) {
 		}
 	})
 }
+
+func TestAnAttemptWaitsToHearOfTheSettingsThatItBeganUnder(t *testing.T) {
+	b := newBench(t, "rate: 1/s"+upstream)
+	known := b.queue.revision.Load()
+	began := time.Now()
+	b.newAttempt(ctx, attemptCall{ID: toRaw(uuid.New())}, attemptReply{Revision: known + 1}, nil).cancel(nil)
+	if _, reply := b.begin(b.join(Join{}), false); reply.Revision != known || time.Since(began) < 250*time.Millisecond {
+		t.Errorf("it began under revision %d of %d, after %v", reply.Revision, known, time.Since(began))
+	}
+}

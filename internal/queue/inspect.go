@@ -34,7 +34,7 @@ type Stats struct {
 	// WaitMillis is the estimate for the back of the line, and Reason is what holds the room.
 	WaitMillis float64       `msgpack:"-"`
 	Reason     client.Reason `msgpack:"reason"`
-	// HeldMillis is how much longer a hold lasts: the room's or, if only subjects' jobs wait, one of theirs.
+	// HeldMillis is how much longer the room is held or, if only subjects' jobs wait, one of those subjects.
 	HeldMillis float64 `msgpack:"held"`
 	// Breaker is "closed", "open" or "half_open".
 	Breaker string `msgpack:"breaker"`

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -204,7 +205,7 @@ func (r *Room) prepare(join *Join) (joinCall, error) {
 	}
 	if join.Job != nil {
 		path, _, _ := strings.Cut(join.Job.Path, "?") // a query may hold credentials
-		more.Target = fmt.Sprintf("%s %.*s", join.Job.Method, maxListedPath, path)
+		more.Target = fmt.Sprintf("%s %.*s", join.Job.Method, maxListedPath, cmp.Or(path, "/"))
 	}
 	call := joinCall{ID: toRaw(join.ID), Claim: join.Claim, Again: join.Again}
 	if !settings.HoldsJobs() {

@@ -197,3 +197,13 @@ func TestWaitsAndLatenciesAreCountedBySize(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestJobsOutlastTheirRoomsLossOfItsUpstream(t *testing.T) {
+	w := &workload{bench: newBench(t, "rate: 1/s, paused: true"+upstream), outcome: failAll}
+	code := CodeOf(w.join(Join{}).UUID)
+	w.set("rate: 1/s")
+	w.work(time.Second)
+	w.expectError(w.Replay(ctx, code, false), ErrNotKept)
+	w.set("rate: 1/s" + upstream)
+	w.check(w.Replay(ctx, code, false))
+}

@@ -22,6 +22,7 @@ import (
 
 	"admit/internal/bucket"
 	"admit/internal/catalog"
+	"admit/internal/loop"
 	"admit/internal/store"
 	"admit/internal/tasks"
 	"admit/pass"
@@ -43,12 +44,13 @@ type Queue struct {
 	// node names this process to the rooms in which it holds requests.
 	node string
 
-	mu      sync.Mutex // held while rooms is replaced
-	rooms   atomic.Pointer[map[string]*Room]
-	keys    atomic.Pointer[keyring]
-	clock   store.Clock
-	places  places
-	joiners joiners
+	mu       sync.Mutex // held while rooms is replaced
+	rooms    atomic.Pointer[map[string]*Room]
+	revision atomic.Int64 // the catalog's, as rooms has it
+	keys     atomic.Pointer[keyring]
+	clock    store.Clock
+	places   places
+	joiners  joiners
 	// testClock, if set, stands in for this machine's clock and Redis's.
 	testClock func() time.Time
 }
@@ -94,6 +96,15 @@ func (q *Queue) follow(snapshot *catalog.Snapshot) {
 		rooms[name] = room
 	}
 	q.rooms.Store(&rooms)
+	q.revision.Store(snapshot.Revision)
+}
+
+// awaitRevision gives this process a moment to hear of settings that a room already has. A job whose turn came with
+// a change would otherwise be sent under the old ones.
+func (q *Queue) awaitRevision(ctx context.Context, revision int64) {
+	for waited := 0; q.revision.Load() < revision && waited < 250 && loop.Sleep(ctx, time.Millisecond); {
+		waited++
+	}
 }
 
 // Room returns the room with the given name, or ErrUnknownRoom.

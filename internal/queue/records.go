@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -187,6 +188,11 @@ func (r *Room) List(ctx context.Context, filter Filter, after string, count int)
 		reply, err := recordsScript.runOne(ctx, r, listCall{"list", max(1, count-len(records)), false, filter, sources[part], at})
 		if err != nil {
 			return nil, "", err
+		}
+		if sources[part].Set == "timers" { // jobs of one batch have the same timer
+			slices.SortStableFunc(reply.Records, func(a, b recordReply) int {
+				return cmp.Or(cmp.Compare(a.Joined, b.Joined), cmp.Compare(a.View.Position, b.View.Position))
+			})
 		}
 		for i := range reply.Records {
 			records = append(records, r.record(&reply.Records[i]))

@@ -109,7 +109,8 @@ func (g *generation) forScripts() *scriptSettings {
 		ExpireAfter: span(s.ExpireAfter), Keep: span(s.Keep), Session: span(s.Session), MaxVisit: span(s.MaxVisit),
 		AbsentAfter: span(s.AbsentAfter), ClaimWithin: span(s.ClaimWithin), Hold: span(s.Hold),
 		PlacesPerAddress: s.PlacesPerAddress, NetworksPerVisit: s.NetworksPerVisit, VisitsPerAccount: s.VisitsPerAccount,
-		Presale: map[string]millis{}, Blocked: g.blocked.packed(),
+		KeepFailed: toMillis(s.KeepFailed.Std()), // a room that has lost its upstream may still have jobs
+		Presale:    map[string]millis{}, Blocked: g.blocked.packed(),
 	}
 	for lane, at := range s.Presale {
 		out.Presale[lane] = fromTime(at)
@@ -119,7 +120,7 @@ func (g *generation) forScripts() *scriptSettings {
 	}
 	if s.HoldsJobs() {
 		out.Attempts, out.MaxBytes = s.Upstream.Attempts, int64(s.MaxBytes)
-		out.KeepFailed, out.PerSubject = toMillis(s.KeepFailed.Std()), paceForScripts(s.PerSubject)
+		out.PerSubject = paceForScripts(s.PerSubject)
 	}
 	if g.spend != nil {
 		text, _ := json.Marshal(g.spend) // it came as JSON

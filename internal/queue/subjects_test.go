@@ -220,3 +220,15 @@ func TestABacklogOutlastsJobsThatVanishFromIt(t *testing.T) {
 		t.Errorf("sent %v, and %v are left", w.order(jobs), w.keys("*:subject*"))
 	}
 }
+
+func TestTheRoomsWaitCountsASubjectsNextTurn(t *testing.T) {
+	w := &workload{bench: newBench(t, "rate: 100/s, per_subject: {rate: 1/h}"+upstream)}
+	jobs := w.crowd(4, Join{Subject: "ann"})
+	w.work(time.Minute)
+	if got := millis(w.stats().WaitMillis).duration(); (got - 179*time.Minute).Abs() > time.Second {
+		t.Errorf("the line clears in %v", got)
+	}
+	if got := w.list(Filter{State: client.Waiting}, 10); !slices.Equal(got, []Code{CodeOf(jobs[1].UUID), CodeOf(jobs[2].UUID), CodeOf(jobs[3].UUID)}) {
+		t.Error("they are not listed in their order")
+	}
+}

@@ -23,13 +23,14 @@ local PAGE, TOP_ADDRESSES = 2000, 20
 ---@type fun(): table
 function questions.stats()
   local reason = phase.unknowable() or phase.early and line.size() == 0 and "early" or nil
-  local backlogged, stopped = subjects.backlogged()
+  local backlogged, stopped, subject = subjects.backlogged()
   room.wants_summary = not reason and line.size() + backlogged > 0
   local held, cause = phase.held()
   reason = reason or cause
   if stopped and line.size() + state.active == 0 and not reason then -- all wait for their own subjects
-    held, cause = circuit.held(stopped)
-    reason = stopped.breaker and "upstream_down" or cause or "per_subject"
+    local due = subjects.next_due(stopped, subject)
+    held = due < math.huge and due - room.now or 0
+    reason = stopped.breaker and "upstream_down" or select(2, circuit.held(stopped)) or "per_subject"
   end
   return {
     waiting = state.waiting, away = math.max(0, state.waiting - line.size() - backlogged - pool.size()),

@@ -5,13 +5,14 @@ local batch = require("batch")
 local line = require("line")
 local moves = require("moves")
 local phase = require("phase")
+local room = require("room")
 local tickets = require("tickets")
 
 local actions = {}
 
 ---@type fun(t: Ticket, call: table): string?
 function actions.replay(t, call)
-  if not t.kept or not t.task then
+  if not t.kept or not t.task or not room.settings.jobs then
     return "not_kept"
   elseif t.unknown and not call.confirm then
     return "unconfirmed"

@@ -44,7 +44,7 @@ function start.booking(t, nonce)
   local rate = math.min(settings.rate, subject_pace.limits(t.subject).rate or math.huge)
   return {
     ok = true, send_at = t.send_at, lax = not t.expires and state.active - state.unstarted <= SPARE * rate / (t.cost or 1),
-    tries = t.tries, spend = t.spend or t.cost, subject = t.subject, paid = t.paid,
+    tries = t.tries, spend = t.spend or t.cost, subject = t.subject, paid = t.paid, revision = settings.revision,
   }
 end
 

@@ -160,15 +160,15 @@ function subjects.ahead(t)
   return c and c.first ~= t.code and c.backlog or 0
 end
 
---- The number of jobs in all backlogs, and the record of one subject that has any.
----@type fun(): number, Subject?
+--- The number of jobs in all backlogs, and the record and name of one subject that has any.
+---@type fun(): number, Subject?, string?
 function subjects.backlogged()
   local first = state.subjects and redis.call("ZRANGE", keys.backlogs, 0, 0)[1]
   if not first then
     return 0
   end
   local t = tickets.load(string.sub(first, -6))
-  return redis.call("ZCARD", keys.backlogs), t and subjects.of(t)
+  return redis.call("ZCARD", keys.backlogs), t and subjects.of(t), t and t.subject or ""
 end
 
 --- The soonest that a job of the backlog could come to the line. It is infinite if that waits for another job.
