@@ -2,6 +2,7 @@
 -- The steps of one attempt at a job. Each is safe to repeat.
 -- Reply: `ok` if the step holds, and `needed` while the ticket still needs the caller's task.
 local batch = require("batch")
+local finals = require("finals")
 local health = require("health")
 local moves = require("moves")
 local outcome = require("outcome")
@@ -49,7 +50,7 @@ function steps.lose(t, call)
     t.error = "the stored request is missing from Redis"
     moves.finish(t, "failed")
     if t.kept then
-      moves.evict(t)
+      finals.evict(t)
     end
   end
 end

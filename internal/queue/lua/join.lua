@@ -9,6 +9,7 @@ local accounts = require("accounts")
 local addresses = require("addresses")
 local batch = require("batch")
 local draw = require("draw")
+local finals = require("finals")
 local line = require("line")
 local moves = require("moves")
 local networks = require("networks")
@@ -42,7 +43,7 @@ local unjudged = false
 local function replace_old(t)
   local old = tickets.load(t.code)
   if old then
-    moves.forget(old)
+    finals.forget(old)
   end
 end
 

@@ -1,6 +1,7 @@
 -- The room's upkeep, in pieces small enough never to hold Redis for long.
 -- Each function returns when it next has something to do.
 local deadlines = require("deadlines")
+local finals = require("finals")
 local kept = require("kept")
 local moves = require("moves")
 local room = require("room")
@@ -66,9 +67,9 @@ function maintenance.forget_finals()
     if (delivery == "pending" or delivery == "retrying") and now < t.due + MAX_CALLBACK_WAIT then
       redis.call("ZADD", keys.finals, now + math.min(CALLBACK_RECHECK, room.settings.keep), t.code)
     elseif t.kept or not t.job and not room.settings.jobs and now < t.due + kept.retention() then
-      moves.archive(t)
+      finals.archive(t)
     else
-      moves.forget(t)
+      finals.forget(t)
     end
   end)
 end
@@ -98,7 +99,7 @@ function maintenance.trim_kept()
       room.count("evicted")
     end
     excess = excess - kept.size(t)
-    moves.evict(t)
+    finals.evict(t)
   end
   return now + EVICTION_PAUSE
 end

@@ -1,4 +1,4 @@
--- Every change of a ticket's state, with the counts, sets and timers that go with it.
+-- Every change of a live ticket's state, with the counts, sets and timers that go with it.
 local accounts = require("accounts")
 local addresses = require("addresses")
 local circuit = require("circuit")
@@ -12,7 +12,6 @@ local outages = require("outages")
 local pace = require("pace")
 local phase = require("phase")
 local pool = require("pool")
-local results = require("results")
 local room = require("room")
 local schedule = require("schedule")
 local subject_pace = require("subject_pace")
@@ -579,71 +578,6 @@ end
 ---@type fun(t: Ticket)
 function moves.withdraw(t)
   moves.finish(t, t.state == "admitted" and not t.job and "done" or "cancelled")
-end
-
--- Ends what a final ticket has for its holder.
----@type fun(t: Ticket)
-local function leave_finals(t)
-  redis.call("ZREM", keys.finals, t.code)
-  if t.bytes then
-    results.forget(t)
-  end
-end
-
---- Leaves a final ticket to the operator alone.
----@type fun(t: Ticket)
-function moves.archive(t)
-  leave_finals(t)
-  if not t.kept then
-    kept.add(t, 0)
-  end
-  t.archived, t.networks = true, nil
-  tickets.save(t)
-end
-
---- Removes all trace of a final ticket.
----@type fun(t: Ticket)
-function moves.forget(t)
-  leave_finals(t)
-  if t.state == "failed" then
-    redis.call("ZREM", keys.failures, t.code)
-  end
-  if t.kept then
-    kept.remove(t)
-    kept.discard(t)
-  end
-  tickets.delete(t)
-end
-
---- Keeps a ticket no longer than its holder may read it, and its request not at all.
----@type fun(t: Ticket)
-function moves.evict(t)
-  if t.archived then
-    return moves.forget(t)
-  end
-  kept.remove(t)
-  kept.discard(t)
-  tickets.save(t)
-end
-
---- Runs a kept job again, with all its attempts and no deadline. Only `unknown` stays true of it.
----@type fun(t: Ticket)
-function moves.replay(t)
-  leave_finals(t)
-  redis.call("ZREM", keys.failures, t.code)
-  redis.call("ZREM", keys.outbox, t.code .. t.state)
-  state.jobs, state.bytes, t.bytes = state.jobs + 1, state.bytes + t.kept, t.kept
-  kept.remove(t)
-  for _, field in ipairs({
-    "archived", "callback", "reason", "expires", "turn", "tries", "excused", "declined", "suspected", "rest",
-  }) do
-    t[field] = nil
-  end
-  room.count("replayed")
-  room.announce(t.code)
-  -- The time also tells its callbacks from those of its last run.
-  t.state, t.promised, t.replayed = false, 0, math.max(now, t.due + 1)
-  moves.requeue(t)
 end
 
 return moves

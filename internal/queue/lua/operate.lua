@@ -2,6 +2,7 @@
 -- What an operator does to single tickets, which they know by their codes.
 -- Reply: an empty table, or `refused` with the cause.
 local batch = require("batch")
+local finals = require("finals")
 local line = require("line")
 local moves = require("moves")
 local phase = require("phase")
@@ -17,7 +18,7 @@ function actions.replay(t, call)
   elseif t.unknown and not call.confirm then
     return "unconfirmed"
   end
-  moves.replay(t)
+  finals.replay(t)
 end
 
 -- A live ticket is ended as its holder would end it, so that they hear of that.
@@ -28,7 +29,7 @@ function actions.remove(t)
   elseif t.state == "waiting" or t.state == "admitted" then
     moves.withdraw(t)
   else
-    moves.forget(t)
+    finals.forget(t)
   end
 end
 
