@@ -17,14 +17,14 @@ run: build
 	$(BUILD) -o bin/ ./examples/demo
 	bin/demo
 
-# These make one call at a time, on a clock of their own. The race detector would only make them twice as slow.
-SIMULATIONS := ^Test(TheLineKeeps|VisitorsKeep|SubjectsKeep|TheScriptsFeed|HoldCounts|EveryJobEnds|AnAddressesFurther|BadJobsCannot)
-
-# `make lint` runs go vet. jslint also brings htmx and Turbo. The longest packages start first.
+# `make lint` runs go vet. jslint also brings htmx and Turbo.
+# The race detector would only slow two kinds of test: e2e, whose subject is other processes, and those of the
+# queue that make one call at a time.
 test:
 	@scripts/setup cc redis nginx caddy chromium php ab wrk curl jq prometheus promtool jslint
-	go test -race -vet=off -skip '$(SIMULATIONS)' ./e2e/... ./internal/queue ./internal/gate ./...
-	go test -vet=off -run '$(SIMULATIONS)' ./internal/queue
+	go test -vet=off ./e2e/... ./internal/queue
+	go test -race -vet=off $$(go list ./... | grep -v -e /e2e -e '/queue$$')
+	go test -race -vet=off ./internal/queue -run 'Memory|AnotherNode|Background|Remembered'
 	cd bench && go test -vet=off ./...
 
 lint:
