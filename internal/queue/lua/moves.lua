@@ -318,17 +318,14 @@ end
 --- Moves a waiting visitor to another place, whether or not they are present.
 ---@type fun(t: Ticket, score: number)
 function moves.rescore(t, score)
-  if t.away and gaps.has(t) then
-    gaps.close(t)
-    t.score = score
-    gaps.open(t)
-    enter(t, "waiting")
-  elseif t.away then
-    t.score = score
-    enter(t, "waiting")
-  else
-    moves.reseat(t, function() t.score = score end)
+  if not t.away then
+    return moves.reseat(t, function() t.score = score end)
   end
+  t.score = score
+  if gaps.has(t) then
+    gaps.open(t) -- which moves its gap there
+  end
+  enter(t, "waiting")
 end
 
 --- Whether a visitor is out of the line only for want of a read.

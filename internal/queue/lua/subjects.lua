@@ -79,11 +79,9 @@ function subjects.allows(t)
 end
 
 -- All backlogs share one set, whose members sort by subject and then by the job's first score.
-local prefix = subject_pace.digest
-
 ---@type fun(t: Ticket): string
 local function member(t)
-  return prefix(t.subject) .. struct.pack(">d", t.order) .. t.code
+  return subject_pace.digest(t.subject) .. struct.pack(">d", t.order) .. t.code
 end
 
 ---@type fun(t: Ticket)
@@ -132,7 +130,7 @@ end
 --- The codes of the first jobs in a subject's backlog. It drops the entries of any that have ended.
 ---@type fun(subject: string, count: number): string[]
 function subjects.backlog(subject, count)
-  local from, c, codes = prefix(subject), subjects.load(subject), {}
+  local from, c, codes = subject_pace.digest(subject), subjects.load(subject), {}
   for _, entry in ipairs(redis.call("ZRANGE", keys.backlogs, "[" .. from, "(" .. from .. "\255", "BYLEX", "LIMIT", 0, count)) do
     if is_waiting(string.sub(entry, -6)) then
       codes[#codes + 1] = string.sub(entry, -6)
@@ -155,7 +153,7 @@ end
 function subjects.ahead(t)
   local c = subjects.of(t)
   if t.backlogged then
-    return redis.call("ZLEXCOUNT", keys.backlogs, "[" .. prefix(t.subject), "(" .. member(t))
+    return redis.call("ZLEXCOUNT", keys.backlogs, "[" .. subject_pace.digest(t.subject), "(" .. member(t))
   end
   return c and c.first ~= t.code and c.backlog or 0
 end
