@@ -22,6 +22,9 @@ func TestMayReach(t *testing.T) {
 			}
 		}
 	}
+	if mayReach(netip.Addr{}, allow) {
+		t.Error("the zero address may be reached")
+	}
 }
 
 func TestNoProxyDialsForUs(t *testing.T) {
