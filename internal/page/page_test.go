@@ -139,3 +139,24 @@ func TestAWaitIsRoundedOutwards(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkRender compares the prerendered page with executing its template for each visitor.
+func BenchmarkRender(b *testing.B) {
+	for name, look := range map[string]Look{"prerendered": {}, "template": {Template: squeeze(builtin)}} {
+		b.Run(name, func(b *testing.B) {
+			p, err := New(look)
+			if err != nil {
+				b.Fatal(err)
+			}
+			var out bytes.Buffer
+			status := sample(Waiting)
+			b.ReportAllocs()
+			for b.Loop() {
+				out.Reset()
+				if err := p.Render(&out, status, DefaultLanguage); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

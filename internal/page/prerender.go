@@ -9,9 +9,10 @@ import (
 )
 
 // prerenderedPage is the built-in page rendered once, with holes for what differs between
-// visitors. Filling it is a few copies, where executing the template would cost more
-// than the join. The template may put a hole only in text or in a quoted attribute,
-// and may test only what variant holds.
+// visitors. Filling it takes about 4 µs of CPU and 6 allocations, where executing the template
+// takes 125 µs and 414 (BenchmarkRender) in a request that otherwise costs about 50 µs.
+// The template may put a hole only in text or in a quoted attribute, and may test only
+// what variant holds.
 type prerenderedPage struct {
 	pieces []string // one more than holes
 	holes  []int    // indexes into Data.blanks
