@@ -27,11 +27,12 @@ var (
 const (
 	// A turn to send outlives the attempt, so it only lapses if its process has died.
 	turnLife = postTimeout + 5*time.Second
-	// These attempts span about an hour.
-	attempts             = 20
-	firstPause, maxPause = time.Second, 5 * time.Minute
-	maxHeld              = 20
+	// With retries, these attempts span about an hour.
+	attempts = 20
+	maxHeld  = 20
 )
+
+var retries = loop.Backoff{First: time.Second, Max: 5 * time.Minute}
 
 // channelKeys returns a channel's outbox, turn and retry state.
 func channelKeys(name string) []string {
@@ -119,7 +120,7 @@ func (c *channelSender) attempt(ctx context.Context, channel *config.Channel, ev
 		c.log.Error("alerts were not delivered", "channel", c.name, "alerts", count, "error", fault.text)
 		return count, 0
 	}
-	pause = max(fault.pause, min(firstPause<<failures, maxPause))
+	pause = max(fault.pause, retries.Pause(failures))
 	c.log.Warn("alerts were not delivered yet", "channel", c.name, "error", fault.text, "retry_in", pause)
 	return 0, pause
 }

@@ -20,11 +20,11 @@ import (
 	"admit/internal/budget"
 	"admit/internal/config"
 	"admit/internal/httpx"
+	"admit/internal/loop"
 	"admit/internal/queue"
 )
 
 const (
-	firstBackoff, maxBackoff = time.Second, time.Minute
 	// finishWithin is how long a caller waits for their slot to be freed. Then that goes on without them.
 	finishWithin = 750 * time.Millisecond
 	// finishFor is how long Redis is given to hear of a proxied request's end. After that its lease runs out.
@@ -174,6 +174,6 @@ func (d *Dispatcher) finish(ctx context.Context, a *queue.Attempt, outcome queue
 
 // backoff doubles with each failure. Its jitter keeps jobs that failed together from returning together.
 func backoff(failures int) time.Duration {
-	pause := min(firstBackoff<<min(failures, 10), maxBackoff)
+	pause := loop.Backoff{First: time.Second, Max: time.Minute}.Pause(failures)
 	return pause - rand.N(pause/4)
 }
