@@ -14,11 +14,11 @@ const (
 	// Text shorter than this would be found in a body by chance.
 	shortestEcho = 8
 
+	// secretWords mark a credential in a body, where short words such as "key" and "code" are mostly data.
 	secretWords = `token|secret|passw|pwd|authorization|cookie|session|bearer|credential|signature|jwt|hmac|(?:api|access|private|app)[-_]?key`
 )
 
 var (
-	credentialName = regexp.MustCompile(`(?i)` + secretWords + `|key|auth|pass|sig|otp|^(code|pin|sid|appid)$`)
 	// plainHeader matches the only headers whose values are shown, since a credential can travel under any other name.
 	plainHeader = regexp.MustCompile(`(?i)^(accept(-\w+)?|content-(type|length|encoding|language)|user-agent|date|server|cache-control|` +
 		`retry-after|prefer|traceparent|(x-)?(request|correlation)-id|(x-)?rate-?limit[\w-]*|[\w-]+-version)$`)
@@ -29,7 +29,7 @@ var (
 
 // isCredential judges a header or a parameter. It errs towards hiding.
 func isCredential(name, value string) bool {
-	return len(value) >= shortestToken || credentialName.MatchString(name)
+	return len(value) >= shortestToken || config.MayNameCredential(name)
 }
 
 // redactor takes credentials out of a job. It remembers those of the request, since an answer may quote them.
@@ -58,7 +58,7 @@ func (r *redactor) target(target string) string {
 			pairs[i] = config.Hidden
 		case hasValue && (err != nil || isCredential(plainName, value) || strings.Contains(value, "=")):
 			pairs[i] = name + "=" + config.Hidden
-			if credentialName.MatchString(plainName) {
+			if config.MayNameCredential(plainName) {
 				r.remember(value)
 			}
 		}
@@ -70,7 +70,7 @@ func (r *redactor) header(name, value string) string {
 	if plainHeader.MatchString(name) {
 		return value
 	}
-	if credentialName.MatchString(name) {
+	if config.MayNameCredential(name) {
 		r.remember(value)
 	}
 	return config.Hidden

@@ -19,10 +19,7 @@ const (
 	subscriberBits = 64
 )
 
-var (
-	credentialName = regexp.MustCompile(`(?i)key|token|secret|auth|cookie|session|pass|bearer`)
-	digestText     = regexp.MustCompile(`^#[\w-]{22}$`)
-)
+var digestText = regexp.MustCompile(`^#[\w-]{22}$`)
 
 // Key is a key's name, ready to turn its values into ids. An id is short, printable and safe to show.
 type Key struct {

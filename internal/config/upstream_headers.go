@@ -5,19 +5,15 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 
 	"golang.org/x/net/http/httpguts"
 )
 
-var (
-	connectionHeaders = []string{
-		"Host", "Connection", "Keep-Alive", "Proxy-Connection", "Content-Length",
-		"Transfer-Encoding", "Te", "Trailer", "Upgrade", "Expect",
-	}
-	credentialValue = regexp.MustCompile(`(?i)^(bearer|basic|token)\s`)
-)
+var connectionHeaders = []string{
+	"Host", "Connection", "Keep-Alive", "Proxy-Connection", "Content-Length",
+	"Transfer-Encoding", "Te", "Trailer", "Upgrade", "Expect",
+}
 
 // IsConnectionHeader reports whether a header describes the connection that carries a request.
 // A job may not set one, because it travels on a connection of the worker's.
