@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -16,9 +15,7 @@ const maxSettings = 1 << 20
 
 func (s *Server) defineRoom(w http.ResponseWriter, r *http.Request) error {
 	settings, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxSettings))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return problem(http.StatusRequestEntityTooLarge, "", "the body is longer than %d bytes", maxSettings)
-	} else if err != nil {
+	if err != nil {
 		return httpx.BodyProblem(err)
 	}
 	if err := s.Catalog.Define(r.Context(), r.PathValue("name"), settings); err != nil {

@@ -37,10 +37,13 @@ func MeterBody(r *http.Request) (release func()) {
 
 // BodyProblem is the problem of a body that could not be read.
 func BodyProblem(err error) *client.Problem {
-	if !errors.Is(err, errOverBudget) {
-		return NewProblem(http.StatusBadRequest, "", "the body did not arrive whole")
+	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return tooLarge(over.Limit)
 	}
-	return Unavailable(err.Error())
+	if errors.Is(err, errOverBudget) {
+		return Unavailable(err.Error())
+	}
+	return NewProblem(http.StatusBadRequest, "", "the body did not arrive whole")
 }
 
 type meteredBody struct {

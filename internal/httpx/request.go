@@ -67,9 +67,6 @@ func ReadJSONUpTo(w http.ResponseWriter, r *http.Request, v any, limit int64, op
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer recycle(buffer)
 	if _, err := buffer.ReadFrom(http.MaxBytesReader(w, r.Body, limit)); err != nil {
-		if _, over := errors.AsType[*http.MaxBytesError](err); over {
-			return tooLarge(limit)
-		}
 		return BodyProblem(err)
 	}
 	text := bytes.TrimPrefix(buffer.Bytes(), []byte("\uFEFF"))
