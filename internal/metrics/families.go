@@ -34,6 +34,7 @@ var (
 	roomScheduled  = gauge("admit_room_scheduled", "Jobs that wait for their not_before, and are not yet in the line.", "room")
 	roomKept       = gauge("admit_room_kept_jobs", "Jobs that failed or expired, and can be run again.", "room")
 	roomKeptBytes  = gauge("admit_room_kept_bytes", "The size of those jobs.", "room")
+	roomEvicted    = counter("admit_room_kept_evicted_total", "Kept jobs that were dropped early, for lack of space.", "room")
 	roomAnswers    = counter("admit_room_upstream_answers_total", "The upstream's answers to jobs, by the class of their status.", "room", "class")
 	roomDenied     = counter("admit_room_upstream_denied_total", "Those that were 401 or 403.", "room")
 	roomWaits      = histogram("admit_room_wait_seconds", "The time from a join, or a job's not_before, to its first turn.", "room")
@@ -112,6 +113,7 @@ func putJobs(out chan<- prometheus.Metric, s *Status) {
 	roomScheduled.put(out, float64(room.Uncounted.Scheduled), s.Name)
 	roomKept.put(out, float64(room.Kept), s.Name)
 	roomKeptBytes.put(out, float64(room.KeptBytes), s.Name)
+	roomEvicted.put(out, float64(totals.Evicted), s.Name)
 	roomDenied.put(out, float64(totals.Denied), s.Name)
 	for class, count := range map[string]int64{"2xx": totals.Answers2xx, "3xx": totals.Answers3xx, "4xx": totals.Answers4xx, "5xx": totals.Answers5xx} {
 		roomAnswers.put(out, float64(count), s.Name, class)

@@ -46,7 +46,8 @@ func TestScrape(t *testing.T) {
 	text := scrape(t, handler, "admit_redis_up 1", `admit_room_waiting{room="sale"} 3`, `admit_room_joined_total{room="sale"} 3`,
 		`admit_room_state{room="sale",state="paused"} 1`, `admit_room_rate{room="orders"} 2`, `admit_room_breaker_open{room="orders"} 0`,
 		`admit_limit_quota_remaining{limit="sms",rule="daily"} 96`, `admit_limit_rate{limit="sms"} 5`, `admit_gate_requests_total{outcome="held"} 2`,
-		`admit_room_bottleneck{cause="paused",room="sale"} 1`, `admit_room_kept_jobs{room="orders"} 0`, `admit_room_wait_seconds_count{room="sale"} 0`)
+		`admit_room_bottleneck{cause="paused",room="sale"} 1`, `admit_room_kept_jobs{room="orders"} 0`, `admit_room_wait_seconds_count{room="sale"} 0`,
+		`admit_room_kept_evicted_total{room="orders"} 0`)
 	if strings.Contains(text, "a-caller") {
 		t.Error("a caller's key is in a label")
 	}
