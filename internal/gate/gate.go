@@ -9,10 +9,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log"
 	"log/slog"
 	"maps"
 	"net/http"
-	"net/http/httputil"
 	"net/url"
 	"slices"
 	"strings"
@@ -68,6 +68,8 @@ type Gate struct {
 
 	held   atomic.Int64
 	relays relays
+	// proxyLog takes what a ReverseProxy has to say.
+	proxyLog *log.Logger
 }
 
 // site is what a gate takes from one reading of the config file.
@@ -80,8 +82,8 @@ type site struct {
 	authTable route.Table
 	// pages are by room, with that of all others under "".
 	pages     map[string]*page.Page
-	cors      *cors.Cors             // nil without allowed_origins
-	proxy     *httputil.ReverseProxy // nil without an origin
+	cors      *cors.Cors // nil without allowed_origins
+	origin    *url.URL   // nil if there is none
 	transport *http.Transport
 }
 
@@ -90,6 +92,7 @@ func New(cfg *config.Config, options Options) (*Gate, error) {
 	g := &Gate{Options: options, rooms: xsync.NewMap[*queue.Room, *room](), wellKnown: newWellKnown(), mistakes: newMistakes()}
 	g.relays.stopping, g.relays.stop = context.WithCancel(context.Background())
 	g.guesses, _ = lru.New[queue.Address, *rate.Limiter](maxGuessers) // only a size of zero fails
+	g.proxyLog = slog.NewLogLogger(g.Log.Handler(), slog.LevelDebug)
 	g.warnings.Interval = time.Second
 	g.jobs = &ticketapi.Tickets{Queue: g.Queue, Hub: g.Hub, View: notify.View{Claim: true, Render: ticketapi.Prefixed(config.GatePrefix + "v1")}}
 	g.jobs.From = g.from
@@ -113,11 +116,9 @@ func (g *Gate) Reload(cfg *config.Config) (err error) {
 	}
 	s.transport = newTransport(s.OriginTimeout.Std())
 	if s.Origin != "" {
-		origin, err := url.Parse(s.Origin)
-		if err != nil {
+		if s.origin, err = url.Parse(s.Origin); err != nil {
 			return fmt.Errorf("the origin: %w", err)
 		}
-		s.proxy = g.newProxy(s.transport, func(p *httputil.ProxyRequest) { s.toOrigin(p, origin) })
 	}
 	if old := g.site.Swap(s); old != nil {
 		old.transport.CloseIdleConnections()
@@ -138,7 +139,7 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if in := (request{Request: r, site: s, method: r.Method}); r.URL.Path == refusalPath || !in.share(w) {
 			g.own.ServeHTTP(w, r)
 		}
-	case s.proxy == nil && !g.isForJobs(r, s):
+	case s.origin == nil && !g.isForJobs(r, s):
 		httpx.WriteProblem(w, problem(http.StatusNotFound, "this gate has no origin; it serves only its job routes, and forward auth at "+authPath))
 	default:
 		g.proxy(w, r, s)

@@ -2,11 +2,9 @@ package gate
 
 import (
 	"errors"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -31,18 +29,20 @@ func newTransport(timeout time.Duration) *http.Transport {
 	return t
 }
 
-// newProxy returns a proxy that is to be served with an *exchange.
-func (g *Gate) newProxy(transport http.RoundTripper, rewrite func(*httputil.ProxyRequest)) *httputil.ReverseProxy {
-	return &httputil.ReverseProxy{
-		Transport: transport, Rewrite: rewrite, BufferPool: copyBuffers{}, ErrorLog: slog.NewLogLogger(g.Log.Handler(), slog.LevelDebug),
+// reverseProxy sends the request through transport, and passes the answer on.
+func (x *exchange) reverseProxy(transport http.RoundTripper, rewrite func(*httputil.ProxyRequest)) {
+	proxy := httputil.ReverseProxy{
+		Transport: transport, Rewrite: rewrite, BufferPool: copyBuffers{}, ErrorLog: x.gate.proxyLog,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { w.(*exchange).fail(err) },
 	}
+	budget.KeepAlive(x)
+	proxy.ServeHTTP(x, x.request.Request)
 }
 
-func (s *site) toOrigin(p *httputil.ProxyRequest, origin *url.URL) {
-	p.Out.URL.Scheme, p.Out.URL.Host = origin.Scheme, origin.Host
+func (r *request) toOrigin(p *httputil.ProxyRequest) {
+	p.Out.URL.Scheme, p.Out.URL.Host = r.site.origin.Scheme, r.site.origin.Host
 	p.Out.URL.RawQuery = p.In.URL.RawQuery // the proxy drops what Go cannot parse, but the origin may
-	forward(p.Out.Header, &request{Request: p.In, site: s})
+	forward(p.Out.Header, r)
 	httpx.PreventReplay(p.Out.Header)
 	// Any other upgrade, such as h2c, would be a tunnel for requests that no route sees.
 	if p.Out.Header["Upgrade"] != nil && !strings.EqualFold(header(p.Out.Header, "Upgrade"), "websocket") {
@@ -80,8 +80,7 @@ func (g *Gate) proxy(w http.ResponseWriter, in *http.Request, s *site) {
 		g.write(w, &x.request, &x.verdict, asItIs)
 	case x.job == nil:
 		x.began = time.Now()
-		budget.KeepAlive(w)
-		s.proxy.ServeHTTP(x, in)
+		x.reverseProxy(s.transport, x.request.toOrigin)
 	}
 }
 

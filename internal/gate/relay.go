@@ -10,7 +10,6 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"admit/internal/budget"
 	"admit/internal/dispatch"
 	"admit/internal/loop"
 	"admit/internal/queue"
@@ -29,8 +28,7 @@ func (g *Gate) relay(x *exchange, proxied *queue.Proxied, attempt *queue.Attempt
 	var aborted any
 	caller.Relay = func(response *http.Response) {
 		defer func() { aborted = recover() }()
-		budget.KeepAlive(x)
-		g.newProxy(answer{response}, func(*httputil.ProxyRequest) {}).ServeHTTP(x, r.Request)
+		x.reverseProxy(answer{response}, func(*httputil.ProxyRequest) {})
 	}
 	x.began = time.Now()
 	outcome, sent := g.Dispatcher.Proxied(attempt, caller)
