@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,10 @@ type Adapter struct {
 	catalog *catalog.Catalog
 	log     *slog.Logger
 	server  atomic.Pointer[config.Prometheus]
+	// A query may outlast its round, but not open.
+	open    context.Context
+	close   context.CancelFunc
+	queries sync.WaitGroup
 
 	controllers map[metrics.Subject]*controller
 	answers     map[string]*answer // by query
@@ -26,7 +31,19 @@ type Adapter struct {
 }
 
 // New returns an Adapter that changes rates in cat.
-func New(cat *catalog.Catalog, log *slog.Logger) *Adapter { return &Adapter{catalog: cat, log: log} }
+func New(cat *catalog.Catalog, log *slog.Logger) *Adapter {
+	a := &Adapter{catalog: cat, log: log}
+	a.open, a.close = context.WithCancel(context.Background())
+	return a
+}
+
+// Close ends the queries that are under way, and closes their connections. Call it after the last Follow.
+func (a *Adapter) Close() error {
+	a.close()
+	a.queries.Wait()
+	transport.CloseIdleConnections()
+	return nil
+}
 
 // Configure says which server answers queries.
 func (a *Adapter) Configure(server *config.Prometheus) { a.server.Store(server) }
@@ -79,7 +96,7 @@ func (a *Adapter) Follow(ctx context.Context, round *metrics.Round) {
 			if a.answers[t.Query] == nil {
 				a.answers[t.Query] = new(answer)
 			}
-			s.value, s.answered = a.latest(ctx, t.Query, a.answers[t.Query])
+			s.value, s.answered = a.latest(t.Query, a.answers[t.Query])
 		}
 		set := newSettings(t.Adaptive, t.setRate, t.jobs, t.room != "")
 		if next, reason := a.controllers[t.Subject].step(set, t.rate, s); next != t.rate {

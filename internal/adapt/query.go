@@ -24,6 +24,8 @@ const (
 	answerLife = 10 * time.Second
 )
 
+var transport = promapi.DefaultRoundTripper.(*http.Transport).Clone()
+
 // answer is the latest news of one query. A slow server must not hold up the sampler, so it is asked on the side.
 type answer struct {
 	mu       sync.Mutex
@@ -35,18 +37,19 @@ type answer struct {
 }
 
 // latest returns the query's value if it is fresh, and asks again if it is time to.
-func (a *Adapter) latest(ctx context.Context, query string, q *answer) (value float64, ok bool) {
+func (a *Adapter) latest(query string, q *answer) (value float64, ok bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.pending && time.Since(q.asked) >= askEvery {
 		q.pending, q.asked = true, time.Now()
-		go func() {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), queryTimeout)
+		a.queries.Go(func() {
+			ctx, cancel := context.WithTimeout(a.open, queryTimeout)
 			defer cancel()
 			value, err := ask(ctx, a.server.Load(), query)
 			q.mu.Lock()
 			defer q.mu.Unlock()
 			switch {
+			case a.open.Err() != nil:
 			case err != nil && !q.reported:
 				a.log.Warn("an adaptive rate has lost its signal, and will not rise until it is back", "query", query, "error", err)
 			case err == nil && q.reported:
@@ -55,7 +58,7 @@ func (a *Adapter) latest(ctx context.Context, query string, q *answer) (value fl
 			if q.pending, q.reported, q.heard = false, err != nil, (time.Time{}); err == nil {
 				q.value, q.heard = value, time.Now()
 			}
-		}()
+		})
 	}
 	return q.value, time.Since(q.heard) < answerLife
 }
@@ -107,5 +110,5 @@ func (token bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 		r = r.Clone(r.Context())
 		r.Header.Set("Authorization", "Bearer "+string(token))
 	}
-	return promapi.DefaultRoundTripper.RoundTrip(r)
+	return transport.RoundTrip(r)
 }

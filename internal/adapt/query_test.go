@@ -50,7 +50,7 @@ func TestQueries(t *testing.T) {
 	a, q := New(nil, slog.New(slog.DiscardHandler)), new(answer)
 	a.Configure(withToken)
 	answered := func(want bool) func() bool {
-		return func() bool { _, ok := a.latest(t.Context(), "1", q); return ok == want }
+		return func() bool { _, ok := a.latest("1", q); return ok == want }
 	}
 	storetest.Await(t, "an answer", answered(true))
 	guarded.Close()

@@ -24,6 +24,7 @@ func (p *process) metrics(own ...prometheus.Collector) http.Handler {
 // watch starts the history, the alerts and the adaptive rates. It returns what the admin listener shows of them.
 func (f *frontEnd) watch() (*alert.Alerter, http.Handler) {
 	alerter, adapter := alert.New(f.store, f.signer, f.file.Load(), f.log), adapt.New(f.catalog, f.log)
+	f.atExit(adapter.Close)
 	if f.private != nil {
 		alerter.Trouble = f.private.Trouble
 	}
