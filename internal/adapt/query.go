@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"admit/internal/config"
+	"admit/internal/httpx"
 )
 
 const (
@@ -70,7 +71,7 @@ func ask(ctx context.Context, server *config.Prometheus, query string) (float64,
 	}
 	client, err := promapi.NewClient(promapi.Config{Address: server.URL.Reveal(), Client: &http.Client{
 		Transport:     bearer(server.Token),
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		CheckRedirect: httpx.NoRedirects,
 	}})
 	if err != nil {
 		return 0, errors.New("prometheus.url is not valid")

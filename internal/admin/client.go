@@ -26,7 +26,7 @@ type Client struct {
 var httpClient = &http.Client{
 	Timeout:       bulkTimeout + 3*changeTimeout,
 	Transport:     newTransport(),
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	CheckRedirect: httpx.NoRedirects,
 }
 
 func newTransport() *http.Transport {

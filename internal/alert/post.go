@@ -49,7 +49,7 @@ func newPoster(signer *callback.Signer) *poster {
 	return &poster{signer: signer, client: &http.Client{
 		Timeout:       postTimeout,
 		Transport:     transport,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		CheckRedirect: httpx.NoRedirects,
 	}}
 }
 
@@ -83,7 +83,7 @@ func (p *poster) post(ctx context.Context, channel *config.Channel, events []eve
 }
 
 func describe(err error) string {
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+	if httpx.TimedOut(err) {
 		return "no answer came in time"
 	}
 	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {

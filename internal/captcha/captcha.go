@@ -52,7 +52,7 @@ func newClient() *http.Client {
 	transport := httpx.NewTransport()
 	transport.Proxy = http.ProxyFromEnvironment
 	// A redirect would take the secret somewhere that the config does not name.
-	return &http.Client{Timeout: timeout, Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return &http.Client{Timeout: timeout, Transport: transport, CheckRedirect: httpx.NoRedirects}
 }
 
 // Verify reports whether the provider accepts an answer. An error means that it gave no verdict.

@@ -79,8 +79,7 @@ const (
 )
 
 func (room *room) writePlace(p place) string {
-	text := string(p.stage) + "~" + p.ticket.String() + "~" + strconv.Itoa(p.start)
-	return text + "~" + room.DeriveID("place", text).String()
+	return room.sign(string(p.stage)+"~"+p.ticket.String()+"~"+strconv.Itoa(p.start), "place")
 }
 
 func isPlace(value string) bool { return len(value) > 1 && value[1] == '~' }

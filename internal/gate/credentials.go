@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"admit/internal/httpx"
 	"admit/internal/queue"
 	"admit/internal/visits"
 )
@@ -50,8 +51,8 @@ func (room *room) credentials(r *request, now time.Time) (c credentials) {
 	}
 	if c.visit == nil {
 		token := header(r.Header, passHeader)
-		if scheme, bearer, _ := strings.Cut(header(r.Header, "Authorization"), " "); token == "" && strings.EqualFold(scheme, "bearer") {
-			token = bearer
+		if token == "" {
+			token = httpx.Bearer(r.Header)
 		}
 		if token = strings.TrimSpace(token); token != "" && !isPlace(token) {
 			room.examine(r, &c, "", token, now)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"html"
-	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -35,7 +34,7 @@ func (g *Gate) write(w http.ResponseWriter, r *request, v *verdict, status func(
 		return
 	}
 	if seconds := f.Problem.RetryAfterSeconds; seconds > 0 {
-		h["Retry-After"] = []string{strconv.Itoa(int(math.Ceil(seconds)))}
+		h["Retry-After"] = httpx.RetryAfter(seconds)
 	}
 	if f.Page.Offered {
 		h[stateHeader] = []string{"new"}

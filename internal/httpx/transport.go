@@ -27,6 +27,9 @@ func NewTransport() *http.Transport {
 	return t
 }
 
+// NoRedirects is the CheckRedirect of a client that takes a redirect as the answer.
+func NoRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
 // PreventReplay hides an idempotency key from net/http, which would take it as leave to send a POST twice.
 func PreventReplay(h http.Header) {
 	for _, name := range [...]string{IdempotencyHeader, "X-Idempotency-Key"} {

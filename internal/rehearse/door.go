@@ -19,6 +19,7 @@ import (
 
 	"admit/client"
 	"admit/internal/config"
+	"admit/internal/httpx"
 )
 
 // reply is what a person makes of an answer.
@@ -43,7 +44,7 @@ type door struct {
 func newDoor(p *plan, s *stack) *door {
 	return &door{p, s, &http.Client{
 		Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: callers + browsers},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		CheckRedirect: httpx.NoRedirects,
 	}}
 }
 
