@@ -14,31 +14,31 @@ import (
 const (
 	// headroom is the part of the backend's capacity that a cut aims at.
 	headroom = 0.9
-	// deepest is the least part of the flow that one look may take for the capacity.
-	deepest = 0.2
-	// blindCut is the least part of the rate that is left when slowness lasts and nothing tells the capacity.
-	blindCut = 0.7
-	// benefitOfDoubt is a number of good calls that is added to a sample cut short by the breaker.
-	benefitOfDoubt = 3
+	// minShare bounds one cut: the capacity is taken to be at least this share of the flow.
+	minShare = 0.2
+	// minLatencyCut is the least share of the rate that is left when latency stays high and the capacity is unknown.
+	minLatencyCut = 0.7
+	// priorSuccesses is a number of good calls that is added to a sample cut short by the breaker.
+	priorSuccesses = 3
 	// Two measures of the capacity that differ by less than noise are averaged.
 	noise = 0.25
 	// drainTime is how soon requests that have piled up at the backend should be gone.
 	drainTime = 4
-	// rest is how long the rate stays after the last sign of overload.
-	rest = 15
+	// cooldown is how long after the last sign of overload the rate may rise again.
+	cooldown = 15
 	// Each step up is small near the last known capacity, and larger away from it.
 	// These are for steps two seconds apart.
-	creep, climb, largestStep = 0.03, 0.12, 0.25
-	nearBelow, nearAbove      = 0.7, 1.2
-	// Pressure that has gone up by this much since the last look is a warning not to raise the rate.
+	smallStep, largeStep, maxStep = 0.03, 0.12, 0.25
+	nearBelow, nearAbove          = 0.7, 1.2
+	// Pressure that has gone up by this much since the last verdict keeps the rate from rising.
 	rising = 0.05
-	// Pressure that is this much over its calm also means that the capacity is near.
-	strained = 0.4
+	// Pressure that is this much over its baseline also means that the capacity is near.
+	nearPressure = 0.4
 	// A smaller change than this is not worth telling every node.
 	minChange = 0.02
 )
 
-// settings are the operator's wishes.
+// settings are the adaptive section, with its defaults.
 type settings struct {
 	min, max float64
 	// The highest healthy values. Zero means that the signal is not watched.
@@ -53,19 +53,19 @@ type settings struct {
 type controller struct {
 	window  sample // since the last verdict
 	stopped bool
-	// capacity is where the backend last gave way, or 0.
+	// capacity is the rate at which the backend was last overloaded, or 0.
 	capacity float64
 	// These are the last verdict's.
 	overloaded, suspect bool
 	pressure            float64
-	// peak is the highest pressure since the last cut, and calm the lowest since the last overload.
-	peak, calm float64
+	// peak is the highest pressure since the last cut, and baseline the lowest since the last overload.
+	peak, baseline float64
 	// failing is the share of calls that failed, over the last few seconds.
 	failing float64
-	// ratePerCall is the rate that went with one call a second, when all was last well.
+	// ratePerCall is the rate that went with one call a second, when the backend was last healthy.
 	ratePerCall float64
 	// The controller's own time, and when things last happened by it.
-	now, troubledAt, changedAt, cutAt, heardAt float64
+	now, overloadedAt, changedAt, cutAt, calledAt float64
 }
 
 // step takes the next sample and the rate in force. It returns the next rate and, if that differs, why.
@@ -75,10 +75,10 @@ func (c *controller) step(set *settings, rate float64, s sample) (next float64, 
 	if s.calls > 0 {
 		c.failing += (s.errors/s.calls - c.failing) * min(1, s.seconds/maxWindow)
 	}
-	// A room that was stopped at the last look has stood still for part of this one too.
+	// A room that was stopped in the last sample was stopped for part of this one too.
 	c.window.interrupted, c.stopped = c.window.interrupted || c.stopped, s.down || s.interrupted
 	if s.calls > 0 || s.down || s.inFlight > 0 {
-		c.heardAt = c.now
+		c.calledAt = c.now
 	}
 	next, reason = c.want(set, rate)
 	if rate < set.min && next < set.min {
@@ -97,14 +97,14 @@ func (c *controller) step(set *settings, rate float64, s sample) (next float64, 
 
 func (c *controller) want(set *settings, rate float64) (float64, string) {
 	w := c.window
-	v := w.judge(set, c.now-c.heardAt, c.suspect)
+	v := w.judge(set, c.now-c.calledAt, c.suspect)
 	if v.state == pending {
 		return rate, ""
 	}
 	wasOverloaded, before := c.overloaded, c.pressure
 	c.window, c.overloaded, c.suspect, c.pressure = sample{}, v.state == overloaded, v.suspect, v.pressure
-	if c.calm = min(c.calm, v.pressure); c.overloaded {
-		c.calm = 1
+	if c.baseline = min(c.baseline, v.pressure); c.overloaded {
+		c.baseline = 1
 	}
 	if v.state == healthy && w.calls >= enoughCalls && v.pressure <= before+rising {
 		c.ratePerCall = rate * w.seconds / w.calls
@@ -113,14 +113,14 @@ func (c *controller) want(set *settings, rate float64) (float64, string) {
 	case v.state == unknown:
 		return rate, ""
 	case v.state == overloaded:
-		c.troubledAt = c.now
+		c.overloadedAt = c.now
 		if set.jobs && !v.byQuery {
 			return c.match(set, rate, &w, v, wasOverloaded)
 		}
 		return c.cut(set, rate, &w, v, wasOverloaded, before), v.reason
 	case wasOverloaded && set.jobs && set.target == 0 && rate < headroom*c.capacity:
 		return headroom * c.capacity, fmt.Sprintf("the upstream has caught up, and takes about %.3g/s", c.capacity)
-	case c.now-c.troubledAt < rest || c.now-c.changedAt < set.settle || v.pressure > before+rising:
+	case c.now-c.overloadedAt < cooldown || c.now-c.changedAt < set.settle || v.pressure > before+rising:
 		return rate, ""
 	}
 	return c.raise(set, rate, &w), v.reason
@@ -129,15 +129,15 @@ func (c *controller) want(set *settings, rate float64) (float64, string) {
 // match sets the rate from what an overloaded upstream gets done, which is its capacity.
 func (c *controller) match(set *settings, rate float64, w *sample, v verdict, wasOverloaded bool) (float64, string) {
 	served, cost := (w.calls-w.errors)/w.seconds, w.cost()
-	piledUp := 0.0
+	queued := 0.0
 	if set.latency > 0 {
-		piledUp = max(0, w.inFlight-served*set.latency) * cost
+		queued = max(0, w.inFlight-served*set.latency) * cost
 	}
 	capacity := served * cost
 	if w.interrupted {
 		// The room stood still for some of the time, so only the share of failures tells. Its calls
-		// are few, and end in a run of failures, so they paint too dark a picture.
-		capacity = rate * (1 - w.errors/(w.calls+benefitOfDoubt))
+		// are few, and end in a run of failures, so they overstate that share.
+		capacity = rate * (1 - w.errors/(w.calls+priorSuccesses))
 		if rate < nearAbove*c.capacity {
 			capacity = max(capacity, headroom*rate)
 		}
@@ -145,14 +145,14 @@ func (c *controller) match(set *settings, rate float64, w *sample, v verdict, wa
 	if math.Abs(capacity-c.capacity) < noise*c.capacity {
 		capacity = (capacity + c.capacity) / 2
 	}
-	// The last answers from a pile are still slow, but they come from an upstream that has time to spare.
-	if draining := wasOverloaded && rate < headroom*c.capacity*(1-minChange); !draining || piledUp > 0 || v.byErrors {
-		c.capacity = min(max(capacity, deepest*min(rate, w.work/w.seconds), set.min), set.max)
+	// While the upstream's queue drains its answers are still slow, though it has capacity to spare.
+	if draining := wasOverloaded && rate < headroom*c.capacity*(1-minChange); !draining || queued > 0 || v.byErrors {
+		c.capacity = min(max(capacity, minShare*min(rate, w.work/w.seconds), set.min), set.max)
 		if !draining {
 			c.capacity = min(c.capacity, rate)
 		}
 	}
-	next := headroom*c.capacity - piledUp/drainTime
+	next := headroom*c.capacity - queued/drainTime
 	if next > rate {
 		if v.byErrors {
 			return rate, ""
@@ -164,10 +164,10 @@ func (c *controller) match(set *settings, rate float64, w *sample, v verdict, wa
 
 // cut lowers the rate by as much as the backend seems to fall short, and then waits for that to show.
 func (c *controller) cut(set *settings, rate float64, w *sample, v verdict, wasOverloaded bool, before float64) float64 {
-	// A cut must bite even if demand is well under the rate.
+	// A cut must take effect even if demand is well under the rate.
 	flow := rate
 	if w.turns >= enoughCalls {
-		flow = min(rate, max(deepest*rate, w.work/w.seconds))
+		flow = min(rate, max(minShare*rate, w.work/w.seconds))
 	}
 	if !wasOverloaded {
 		c.peak = 0
@@ -183,23 +183,23 @@ func (c *controller) cut(set *settings, rate float64, w *sample, v verdict, wasO
 		// Fewer answers than this rate used to bring: the backend does no more than that.
 		wait, fits = 0, w.calls*c.ratePerCall/w.seconds/flow
 	case wasOverloaded:
-		fits = max(blindCut, 1/v.pressure)
+		fits = max(minLatencyCut, 1/v.pressure)
 	}
 	if easing := v.pressure < 0.95*c.peak && !v.byErrors && !v.byQuery; easing || c.cutAt > 0 && c.now-c.cutAt < wait {
 		return rate
 	}
-	c.capacity, c.peak = flow*max(fits, deepest), v.pressure
+	c.capacity, c.peak = flow*max(fits, minShare), v.pressure
 	return headroom * c.capacity
 }
 
 func (c *controller) raise(set *settings, rate float64, w *sample) float64 {
-	step := climb
+	step := largeStep
 	near := rate > nearBelow*c.capacity && rate < nearAbove*c.capacity
-	if w.calls > 0 && (near || c.pressure > c.calm+strained || c.failing > set.errors/2) {
-		step = creep
+	if w.calls > 0 && (near || c.pressure > c.baseline+nearPressure || c.failing > set.errors/2) {
+		step = smallStep
 	}
-	factor := 1 + min(step*math.Sqrt(max(set.settle, 1)/2), largestStep)
-	// A query tells how much room there is, so there is no need to find the limit by touching it.
+	factor := 1 + min(step*math.Sqrt(max(set.settle, 1)/2), maxStep)
+	// A query shows the margin to its target, so the step can stop short of an overload.
 	if w.answered && w.value > 0 {
 		factor = max(1, min(factor, (1+headroom)/2*set.target/w.value))
 	}

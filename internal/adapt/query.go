@@ -27,7 +27,7 @@ const (
 
 var transport = promapi.DefaultRoundTripper.(*http.Transport).Clone()
 
-// answer is the latest news of one query. A slow server must not hold up the sampler, so it is asked on the side.
+// answer is the latest result of one query. It is fetched in the background, so that a slow server does not delay the sampler.
 type answer struct {
 	mu       sync.Mutex
 	value    float64

@@ -1,7 +1,7 @@
 // Package admin is the operator's side of admit: an HTTP API, a client for it, and the dashboard.
 //
 // Every route that reads or changes anything needs the admin token or an operator's, in the Authorization
-// header. There is no cookie, so a page from another site has nothing to ride on.
+// header. There is no cookie, so a page from another site cannot make a call in an operator's name.
 package admin
 
 import (
@@ -24,7 +24,7 @@ import (
 
 const changeTimeout = 5 * time.Second
 
-// Server is what the admin listener stands on.
+// Server serves the admin API.
 type Server struct {
 	Token     string
 	Catalog   *catalog.Catalog
@@ -40,11 +40,11 @@ type Server struct {
 	bottlenecks queue.Bottlenecks
 }
 
-// reading answers a request with a value or an error.
-type reading func(*http.Request) (any, error)
+// readFunc answers a request with a value or an error.
+type readFunc func(*http.Request) (any, error)
 
 // reply sends what is read as JSON.
-func reply(read reading) httpx.Handler {
+func reply(read readFunc) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		value, err := read(r)
 		if err != nil {
@@ -55,14 +55,14 @@ func reply(read reading) httpx.Handler {
 	}
 }
 
-// detach returns a request that its caller cannot cancel: one who hangs up must not part a change from its entry in the audit log.
+// detach returns a request that its caller cannot cancel: one who hangs up must not leave a change without its entry in the audit log.
 func detach(r *http.Request, timeout time.Duration) (*http.Request, context.CancelFunc) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), timeout)
 	return r.WithContext(ctx), cancel
 }
 
-// then answers a change with how things stand after it.
-func then(change httpx.Handler, read reading) httpx.Handler {
+// changeThenRead answers a change with how things stand after it.
+func changeThenRead(change httpx.Handler, read readFunc) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		detached, cancel := detach(r, changeTimeout)
 		defer cancel()
@@ -73,8 +73,8 @@ func then(change httpx.Handler, read reading) httpx.Handler {
 	}
 }
 
-// act answers a change with what it returns itself.
-func act(timeout time.Duration, change reading) httpx.Handler {
+// changeAndReply answers a change with what it returns itself.
+func changeAndReply(timeout time.Duration, change readFunc) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		detached, cancel := detach(r, timeout)
 		defer cancel()

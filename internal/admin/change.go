@@ -45,7 +45,7 @@ func (s *Server) changeRoom(w http.ResponseWriter, r *http.Request) error {
 	case restocked != nil:
 		return s.restock(r.Context(), room, restocked.Stock)
 	case string(named["paused"]) == "false" && room.Settings().HoldsJobs():
-		return s.lift(r.Context(), room)
+		return s.liftHolds(r.Context(), room)
 	}
 	return nil
 }
@@ -61,7 +61,7 @@ func outdated(room *config.Room, change patch, now time.Time) (keys []string) {
 	return keys
 }
 
-func (s *Server) lift(ctx context.Context, room *queue.Room) error {
+func (s *Server) liftHolds(ctx context.Context, room *queue.Room) error {
 	if lifted, err := room.Lift(ctx); !lifted || err != nil {
 		return err
 	}

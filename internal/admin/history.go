@@ -29,7 +29,7 @@ func (s *Server) subjectOf(r *http.Request, kind catalog.Kind) (metrics.Subject,
 }
 
 // history answers with the last span, by the second or by the minute.
-func (s *Server) history(kind catalog.Kind) reading {
+func (s *Server) history(kind catalog.Kind) readFunc {
 	return func(r *http.Request) (any, error) {
 		subject, err := s.subjectOf(r, kind)
 		if err != nil {
@@ -60,7 +60,7 @@ func (s *Server) export(w http.ResponseWriter, r *http.Request) error {
 	}
 	now := s.Queue.Now()
 	oldest := now.Add(-metrics.MinutesLife)
-	from, to := moment(oldest), moment(now)
+	from, to := timeParameter(oldest), timeParameter(now)
 	if err := parameters(r, map[string]encoding.TextUnmarshaler{"from": &from, "to": &to}); err != nil {
 		return err
 	}
@@ -102,11 +102,11 @@ func rows(samples []metrics.Sample) [][]string {
 	return rows
 }
 
-// moment is a parameter that is written as the file's times are.
-type moment time.Time
+// timeParameter is a parameter that is written as the file's times are.
+type timeParameter time.Time
 
-func (m *moment) UnmarshalText(text []byte) error {
+func (m *timeParameter) UnmarshalText(text []byte) error {
 	t, err := config.ParseTime(string(text))
-	*m = moment(t)
+	*m = timeParameter(t)
 	return err
 }

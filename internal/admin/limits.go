@@ -21,7 +21,7 @@ type Limit struct {
 }
 
 func (s *Server) listLimits(r *http.Request) (any, error) {
-	return page(r, s.Catalog.Current().Limits, s.describeLimit)
+	return paginate(r, s.Catalog.Current().Limits, s.describeLimit)
 }
 
 func (s *Server) showLimit(r *http.Request) (any, error) {
@@ -42,7 +42,7 @@ func (s *Server) describeLimit(ctx context.Context, name string) (*Limit, error)
 		stats.Heaviest = []bucket.HeavyKey{}
 	}
 	limit := &Limit{Name: name, Stats: stats, RuleNames: snapshot.BaseLimits[name].RuleNames()}
-	limit.Settings, limit.Layers, err = present(ctx, entry, snapshot.BaseLimits[name], redactLimit)
+	limit.Settings, limit.Layers, err = visibleSettings(ctx, entry, snapshot.BaseLimits[name], redactLimit)
 	return limit, err
 }
 

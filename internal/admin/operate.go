@@ -94,7 +94,7 @@ func (s *Server) retryJobs(r *http.Request) (any, error) {
 		return nil, err
 	}
 	tally, err := b.room.ReplayAll(r.Context(), b.filter, bool(b.confirm), bool(b.dryRun))
-	return s.conclude(r, b, "retry", "ran "+english.Plural(tally.Count, "job", "")+" again", tally, err)
+	return s.logBulk(r, b, "retry", "ran "+english.Plural(tally.Count, "job", "")+" again", tally, err)
 }
 
 func (s *Server) removeTickets(r *http.Request) (any, error) {
@@ -106,11 +106,11 @@ func (s *Server) removeTickets(r *http.Request) (any, error) {
 		return nil, problem(http.StatusBadRequest, "state", "name a state or a subject; only a reset removes every ticket")
 	}
 	tally, err := b.room.RemoveAll(r.Context(), b.filter, bool(b.dryRun))
-	return s.conclude(r, b, "remove", "removed "+english.Plural(tally.Count, "ticket", ""), tally, err)
+	return s.logBulk(r, b, "remove", "removed "+english.Plural(tally.Count, "ticket", ""), tally, err)
 }
 
-// conclude logs what a bulk call did, also if it broke off.
-func (s *Server) conclude(r *http.Request, b bulk, action, done string, tally queue.Tally, failure error) (any, error) {
+// logBulk logs what a bulk call did, also if it broke off.
+func (s *Server) logBulk(r *http.Request, b bulk, action, done string, tally queue.Tally, failure error) (any, error) {
 	if b.dryRun || tally.Count == 0 {
 		return Tally(tally), failure
 	}

@@ -28,9 +28,9 @@ type List[T any] struct {
 
 func listOf[T any](items []T) List[T] { return List[T]{append([]T{}, items...), len(items)} }
 
-// page describes those of the named things that the query's search, offset and count select, in order of name.
+// paginate describes those of the named things that the query's search, offset and count select, in order of name.
 // Only they are read, so a page costs the same however many there are.
-func page[T, V any](r *http.Request, all map[string]V, describe func(context.Context, string) (T, error)) (list List[T], err error) {
+func paginate[T, V any](r *http.Request, all map[string]V, describe func(context.Context, string) (T, error)) (list List[T], err error) {
 	search := strings.ToLower(strings.TrimSpace(r.URL.Query().Get("search")))
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool {
 		return !strings.Contains(strings.ToLower(name), search)

@@ -16,7 +16,7 @@ type Room struct {
 	Name string `json:"name"`
 	// Kind is "jobs" or "visitors".
 	Kind string `json:"kind"`
-	// State is "open", "retired", or what holds the room, in the words of a ticket's reason.
+	// State is "open", "retired", or why the room gives no turns, in the words of a ticket's reason.
 	State string `json:"state"`
 	// Failing says that most of its latest jobs have failed, or been denied.
 	Failing bool `json:"failing,omitempty"`
@@ -69,7 +69,7 @@ type Totals struct {
 }
 
 func (s *Server) listRooms(r *http.Request) (any, error) {
-	return page(r, s.Catalog.Current().Rooms, s.describeRoom)
+	return paginate(r, s.Catalog.Current().Rooms, s.describeRoom)
 }
 
 func (s *Server) showRoom(r *http.Request) (any, error) {
@@ -96,7 +96,7 @@ func (s *Server) describeRoom(ctx context.Context, name string) (*Room, error) {
 		Totals: Totals{t.Joined, t.Refused, t.Admitted, t.Done, t.Failed, t.Cancelled, t.Expired}, Denied: t.Denied,
 		RatePerSecond: snapshot.Rooms[name].Rate.PerSecond(), Runtime: entry.Runtime,
 	}
-	if room.Settings, room.Layers, err = present(ctx, entry, settings, redactRoom); err != nil {
+	if room.Settings, room.Layers, err = visibleSettings(ctx, entry, settings, redactRoom); err != nil {
 		return nil, err
 	}
 	if settings.HoldsJobs() {

@@ -23,8 +23,8 @@ type Adapted struct {
 	Reason string  `json:"reason"`
 }
 
-// present returns settings and their layers as the caller may see them, which is after redact.
-func present[T any](ctx context.Context, entry catalog.Entry, settings *T, redact func(context.Context, T) T) (*T, Layers, error) {
+// visibleSettings returns settings and their layers as the caller may see them, which is after redact.
+func visibleSettings[T any](ctx context.Context, entry catalog.Entry, settings *T, redact func(context.Context, T) T) (*T, Layers, error) {
 	shown := redact(ctx, *settings)
 	layers := Layers{Retired: entry.Retired}
 	if entry.Factor != 0 {

@@ -38,9 +38,9 @@ func (a *Alert) subject() metrics.Subject { return metrics.Subject{Kind: a.Kind,
 
 // The types of event.
 const (
-	firing   = "alert.firing"
-	resolved = "alert.resolved"
-	trial    = "alert.test"
+	firing    = "alert.firing"
+	resolved  = "alert.resolved"
+	testEvent = "alert.test"
 	// reworded is new figures for an alert that is firing. No channel is told.
 	reworded = "reworded"
 )
@@ -65,7 +65,7 @@ func (e *event) line() string {
 		about += ", " + a.subject().String()
 	}
 	switch e.Type {
-	case trial:
+	case testEvent:
 		return a.Text
 	case resolved:
 		return fmt.Sprintf("RESOLVED %s, after %v. It was: %s", about, config.Duration(e.At.Sub(a.Since).Round(time.Second)), a.Text)

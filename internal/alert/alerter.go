@@ -32,7 +32,7 @@ const (
 	// An outbox keeps this many events, for this long after the last.
 	outboxSize = 1000
 	outboxLife = 24 * time.Hour
-	tick       = 500 * time.Millisecond
+	pollEvery  = 500 * time.Millisecond
 )
 
 // Alerter judges, remembers and delivers alerts. Every front end runs one.
@@ -80,11 +80,11 @@ func (a *Alerter) Run(ctx context.Context) error {
 	defer running.Wait()
 	running.Go(func() { a.watchRedis(ctx) })
 	running.Go(func() {
-		for loop.Sleep(ctx, tick) {
+		for loop.Sleep(ctx, pollEvery) {
 			a.watchProxies(ctx, time.Now())
 		}
 	})
-	for loop.Sleep(ctx, tick) {
+	for loop.Sleep(ctx, pollEvery) {
 		for name, channel := range a.config.Load().Channels {
 			// Each channel goes on its own, so that one that hangs delays no other.
 			if c := a.sender(name); c.busy.CompareAndSwap(false, true) {
@@ -102,7 +102,7 @@ func (a *Alerter) Run(ctx context.Context) error {
 func (a *Alerter) Follow(ctx context.Context, round *metrics.Round) {
 	active, err := a.active(ctx)
 	if err != nil {
-		return // watchRedis has this in hand
+		return // watchRedis reports the outage
 	}
 	cfg := a.config.Load()
 	events := a.judge.rule(cfg, round, active, a.untrustedProxy(ctx))
@@ -113,7 +113,7 @@ func (a *Alerter) Follow(ctx context.Context, round *metrics.Round) {
 			a.store.Run(ctx, rewordScript, keys, e.Data.key(), marshal(e.Data))
 			continue
 		}
-		for _, name := range audience(cfg, &e.Data) {
+		for _, name := range channelsFor(cfg, &e.Data) {
 			keys = append(keys, channelKeys(name)[0])
 		}
 		var state []byte
@@ -139,8 +139,8 @@ func (a *Alerter) note(e *event) {
 	a.log.Log(context.Background(), level, message, attrs...)
 }
 
-// audience returns the names of the channels that want an alert.
-func audience(cfg *config.Alerts, alert *Alert) (names []string) {
+// channelsFor returns the names of the channels that want an alert.
+func channelsFor(cfg *config.Alerts, alert *Alert) (names []string) {
 	for name, channel := range cfg.Channels {
 		if (channel.Severity != config.Critical || alert.Severity == config.Critical) &&
 			(len(channel.Only) == 0 || slices.Contains(channel.Only, alert.Name)) {

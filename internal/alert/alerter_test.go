@@ -158,7 +158,7 @@ func TestRedisDownIsToldByOneProcess(t *testing.T) {
 			outage[0](server)
 			b.await(t, "cannot reach Redis")
 			storetest.Await(t, "all to know", all(true))
-			ctx, cancel := context.WithTimeout(t.Context(), tick)
+			ctx, cancel := context.WithTimeout(t.Context(), pollEvery)
 			defer cancel()
 			if alerts := must(nodes[2].Firing(ctx)); len(alerts) != 1 || alerts[0].Name != config.AlertRedisDown {
 				t.Errorf("firing: %+v", alerts)

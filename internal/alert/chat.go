@@ -14,8 +14,8 @@ import (
 
 // protocol is what a type of channel asks of its senders.
 type protocol struct {
-	// gap is the least time between two messages.
-	gap time.Duration
+	// interval is the least time between two messages.
+	interval time.Duration
 	// size is the most bytes of text in one.
 	size int
 	// encode returns a message's body, and signs it or the address.
@@ -28,12 +28,12 @@ type protocol struct {
 	throttled map[int]time.Duration
 }
 
-// Gaps leave room under each bot's rate, and sizes leave room for JSON's escapes where the limit is on the body.
+// Intervals keep a margin under each bot's rate, and sizes one for JSON's escapes where the limit is on the body.
 var protocols = map[config.ChannelType]*protocol{
-	config.Webhook: {gap: time.Millisecond},
-	config.Slack:   {gap: 1100 * time.Millisecond, size: 4000, encode: encodeSlack},
+	config.Webhook: {interval: time.Millisecond},
+	config.Slack:   {interval: 1100 * time.Millisecond, size: 4000, encode: encodeSlack},
 	config.Feishu: {
-		gap: 700 * time.Millisecond, size: 8000, encode: encodeFeishu, codeField: "code",
+		interval: 700 * time.Millisecond, size: 8000, encode: encodeFeishu, codeField: "code",
 		final: map[int]string{
 			19001: "the address is wrong", 19007: "the bot is stopped", 19021: "the secret or this machine's clock is wrong",
 			19022: "this address is not on the bot's list", 19024: "the bot wants a keyword",
@@ -42,7 +42,7 @@ var protocols = map[config.ChannelType]*protocol{
 		throttled: map[int]time.Duration{9499: 2 * time.Second, 11232: 10 * time.Second, 99991400: 10 * time.Second},
 	},
 	config.DingTalk: {
-		gap: 3500 * time.Millisecond, size: 8000, encode: encodeDingTalk, codeField: "errcode",
+		interval: 3500 * time.Millisecond, size: 8000, encode: encodeDingTalk, codeField: "errcode",
 		final: map[int]string{
 			310000: "the keyword, the secret or this address is wrong", 400102: "the bot is stopped",
 			300001: "the token is wrong", 300005: "the token is wrong", 400101: "the token is wrong",
@@ -50,14 +50,14 @@ var protocols = map[config.ChannelType]*protocol{
 		throttled: map[int]time.Duration{130101: 10 * time.Minute, 410100: 10 * time.Minute, 660026: time.Minute},
 	},
 	config.WeCom: {
-		gap: 3500 * time.Millisecond, size: 2048, encode: encodeDingTalk, codeField: "errcode",
+		interval: 3500 * time.Millisecond, size: 2048, encode: encodeDingTalk, codeField: "errcode",
 		final:     map[int]string{40058: "the text is too long", 93000: "the address is wrong"},
 		throttled: map[int]time.Duration{45009: time.Minute},
 	},
 }
 
-// inert swaps what a chat would read as a mention, a link or markup for characters that only look alike.
-var inert = strings.NewReplacer(
+// escapeMarkup swaps what a chat would read as a mention, a link or markup for characters that only look alike.
+var escapeMarkup = strings.NewReplacer(
 	"<", "＜", ">", "＞", "@", "＠", "&", "＆", "[", "［", "]", "］", "*", "＊", "~", "～", "`", "｀", "://", "：//",
 )
 
@@ -65,7 +65,7 @@ var inert = strings.NewReplacer(
 func merge(keyword string, events []event, size int) (text string, count int) {
 	text = strings.TrimSpace(keyword + " admit")
 	for _, e := range events {
-		longer := text + "\n" + inert.Replace(e.line())
+		longer := text + "\n" + escapeMarkup.Replace(e.line())
 		if len(longer) > size {
 			if count > 0 {
 				break

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// A figure that has crossed its threshold must come back to this part of it to count as well again.
-	relief = 0.8
-	// Fewer failures than this in a minute are bad luck, whatever their share.
+	// A figure that has crossed its threshold must fall to this share of it to be good again.
+	hysteresis = 0.8
+	// Fewer failures than this in a minute are ignored, whatever their share.
 	minErrors = 5
 	// This many trips of a breaker in a minute call for scaling out.
 	tripsToScale = 3
@@ -69,7 +69,7 @@ func over(figure, threshold, calls, least float64) level {
 	switch {
 	case figure > threshold && calls >= least:
 		return bad
-	case figure > threshold*relief && calls >= least*relief:
+	case figure > threshold*hysteresis && calls >= least*hysteresis:
 		return unsure
 	}
 	return good
@@ -117,7 +117,7 @@ func quotas(cfg *config.Alerts, s *metrics.Status) (findings []finding) {
 		renews := config.Duration(time.Duration(q.ResetSeconds) * time.Second)
 		left, threshold := float64(q.Remaining), float64(cfg.QuotaLow)*float64(q.Limit)
 		low := when(left < threshold)
-		if low == good && left < threshold/relief && q.Used > 0 {
+		if low == good && left < threshold/hysteresis && q.Used > 0 {
 			low = unsure
 		}
 		for _, f := range []finding{
@@ -150,7 +150,7 @@ func crowdedAddress(cfg *config.Alerts, s *metrics.Status) finding {
 func upstream(cfg *config.Alerts, s *metrics.Status) []finding {
 	calls, failed := s.Minute.Counts[metrics.Calls], s.Minute.Counts[metrics.Errors]
 	share := failed / max(calls, 1)
-	// A breaker can open and close again between two looks.
+	// A breaker can open and close again between two rounds.
 	open := s.Room.Breaker != "closed" || s.Since.Counts[metrics.Trips] > 0
 	return []finding{
 		find(config.AlertUpstreamErrors, config.Warning, over(share, float64(cfg.UpstreamErrors), failed, minErrors),
@@ -162,7 +162,7 @@ func upstream(cfg *config.Alerts, s *metrics.Status) []finding {
 // denied looks for an upstream that no longer takes the room's credentials, and not for one caller's mistake.
 func denied(s *metrics.Status) finding {
 	d, totals := s.Denials, s.Room.Totals
-	// The slower the answers come, the fewer can be waited for.
+	// A slow room alerts after fewer denials in a row, or it would take too long.
 	enough := int64(3)
 	if onlyEver := totals.Answers4xx == totals.Denied && totals.Answers2xx+totals.Answers3xx == 0; onlyEver && s.Rate < 1 && s.Room.Waiting > 0 {
 		enough = 1
@@ -214,9 +214,9 @@ func stalled(cfg *config.Alerts, s *metrics.Status) finding {
 		l = unsure
 	}
 	// A slow room is not a stalled one.
-	patience := max(cfg.StalledAfter.Std(), time.Duration(min(3/s.Rate, 1e9)*float64(time.Second)).Round(time.Second))
+	stalledAfter := max(cfg.StalledAfter.Std(), time.Duration(min(3/s.Rate, 1e9)*float64(time.Second)).Round(time.Second))
 	return find(config.AlertStalled, config.Critical, l, "%d are waiting and nobody has entered for %v: %s",
-		overdue(s), config.Duration(patience), cmp.Or(stallCauses[s.Room.Reason], fmt.Sprintf("%d are inside", s.Room.Active))).after(patience)
+		overdue(s), config.Duration(stalledAfter), cmp.Or(stallCauses[s.Room.Reason], fmt.Sprintf("%d are inside", s.Room.Active))).after(stalledAfter)
 }
 
 // scaleOut looks for demand that the backend cannot meet. Refusals alone are no sign of that: a limit is there to refuse.

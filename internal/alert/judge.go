@@ -59,7 +59,7 @@ func (j *judge) rule(cfg *config.Alerts, round *metrics.Round, active map[string
 }
 
 // advance reports whether the condition has been bad for long enough to fire, or good for long enough to resolve.
-func (t *timer) advance(f *finding, now time.Time, calm time.Duration) (holds, over bool) {
+func (t *timer) advance(f *finding, now time.Time, resolveAfter time.Duration) (holds, over bool) {
 	t.subject = f.subject()
 	if f.level != bad {
 		t.badSince = time.Time{}
@@ -72,5 +72,5 @@ func (t *timer) advance(f *finding, now time.Time, calm time.Duration) (holds, o
 	} else if f.level == good && t.goodSince.IsZero() {
 		t.goodSince = now
 	}
-	return holds, f.level == good && now.Sub(t.goodSince) >= calm
+	return holds, f.level == good && now.Sub(t.goodSince) >= resolveAfter
 }

@@ -20,13 +20,13 @@ var rosterScript = store.NewScript("roster", lua)
 const (
 	rosterKey  = "admit:{meta}:alerters"
 	rosterLife = 3 * time.Second
-	// deputyDelay is how much longer the second oldest process waits before it speaks too.
-	deputyDelay = 2 * time.Minute
+	// standbyDelay is how much longer the second oldest process waits before it sends the alert too.
+	standbyDelay = 2 * time.Minute
 )
 
 // outage is this process's view of Redis. Nothing can be agreed during an outage, so the processes
-// agree beforehand: the oldest tells of it. As that one may have died with Redis, the second oldest
-// repeats the news if the outage goes on.
+// agree beforehand: the oldest sends the alert. As that one may have died with Redis, the second oldest
+// sends it too if the outage goes on.
 type outage struct {
 	name  string
 	alert atomic.Pointer[Alert]
@@ -44,11 +44,11 @@ func newOutage() outage {
 
 func (a *Alerter) watchRedis(ctx context.Context) {
 	probe := func(ctx context.Context, life time.Duration) (int, error) {
-		ctx, cancel := context.WithTimeout(ctx, 2*tick)
+		ctx, cancel := context.WithTimeout(ctx, 2*pollEvery)
 		defer cancel()
 		return a.store.Run(ctx, rosterScript, []string{rosterKey}, a.outage.name, life.Milliseconds()).Int()
 	}
-	for more := true; more; more = loop.Sleep(ctx, tick) {
+	for more := true; more; more = loop.Sleep(ctx, pollEvery) {
 		rank, err := probe(ctx, rosterLife)
 		if ctx.Err() != nil {
 			break
@@ -59,8 +59,8 @@ func (a *Alerter) watchRedis(ctx context.Context) {
 		cfg := a.config.Load()
 		if e := a.outage.observe(cfg, time.Now(), rank, err == nil); e != nil {
 			a.note(e)
-			for _, name := range audience(cfg, &e.Data) {
-				a.sender(name).hold(*e)
+			for _, name := range channelsFor(cfg, &e.Data) {
+				a.sender(name).enqueueLocal(*e)
 			}
 		}
 	}
@@ -99,7 +99,7 @@ func (o *outage) observe(cfg *config.Alerts, now time.Time, rank int, up bool) *
 			Text: fmt.Sprintf("admit on %s cannot reach Redis; nobody can join a room, and limits go by on_outage. The cause: %s", host, o.cause),
 		})
 	}
-	if o.told || o.rank > 1 || overdue < time.Duration(o.rank)*deputyDelay {
+	if o.told || o.rank > 1 || overdue < time.Duration(o.rank)*standbyDelay {
 		return nil
 	}
 	o.told = true

@@ -114,7 +114,7 @@ func (p *protocol) judge(response *http.Response) *failure {
 			fault.text, fault.final = fault.text+": "+meaning, true
 		}
 	case status/100 != 2:
-		// A webhook's receiver may be in the middle of a deployment. A bot means its refusal.
+		// A webhook's receiver may be in the middle of a deployment. A bot's 4xx is final.
 		fault.final = status == http.StatusGone ||
 			p.encode != nil && status/100 == 4 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout
 	case hasCode || p.codeField == "":

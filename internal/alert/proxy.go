@@ -24,7 +24,7 @@ func (a *Alerter) watchProxies(ctx context.Context, now time.Time) {
 	count, peer := httpx.Untrusted()
 	many := count-a.proxies.base >= int64(a.config.Load().MinCalls)
 	if many && a.store.Client.Set(ctx, untrustedKey, peer.String(), untrustedWindow).Err() != nil {
-		return // the next tick tries again
+		return // the next poll tries again
 	}
 	if many || now.Sub(a.proxies.since) > untrustedWindow {
 		a.proxies = proxyWatch{now, count}

@@ -20,21 +20,21 @@ import (
 )
 
 var (
-	claimScript  = store.NewScript("claim", lua)
-	settleScript = store.NewScript("settle", lua)
+	claimScript   = store.NewScript("claim", lua)
+	releaseScript = store.NewScript("release", lua)
 )
 
 const (
-	// A turn to send outlives the attempt, so it only lapses if its process has died.
-	turnLife = postTimeout + 5*time.Second
+	// A channel's lease outlives the attempt, so it expires only if its process has died.
+	leaseLife = postTimeout + 5*time.Second
 	// With retries, these attempts span about an hour.
 	attempts = 20
-	maxHeld  = 20
+	maxLocal = 20
 )
 
 var retries = loop.Backoff{First: time.Second, Max: 5 * time.Minute}
 
-// channelKeys returns a channel's outbox, turn and retry state.
+// channelKeys returns a channel's outbox, lease and retry state.
 func channelKeys(name string) []string {
 	prefix := "admit:{meta}:channel:" + name
 	return []string{prefix + ":outbox", prefix + ":turn", prefix + ":retry"}
@@ -46,9 +46,9 @@ type channelSender struct {
 	name string
 	busy atomic.Bool
 
-	// held is the outbox for news of Redis itself.
+	// local is the outbox for alerts about Redis itself.
 	mu       sync.Mutex
-	held     []event
+	local    []event
 	failures int
 	retryAt  time.Time
 	// lastSent keeps this process to the bot's rate when Redis cannot.
@@ -60,20 +60,20 @@ func (a *Alerter) sender(name string) *channelSender {
 	return c.(*channelSender)
 }
 
-func (c *channelSender) hold(e event) {
+func (c *channelSender) enqueueLocal(e event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.held) < maxHeld {
-		c.held = append(c.held, e)
+	if len(c.local) < maxLocal {
+		c.local = append(c.local, e)
 	}
 }
 
-// deliver sends what is due.
+// deliver sends the local outbox if it has events, and else the one in Redis.
 func (c *channelSender) deliver(ctx context.Context, channel *config.Channel) {
 	c.mu.Lock()
-	held := slices.Clone(c.held)
+	local := slices.Clone(c.local)
 	c.mu.Unlock()
-	if len(held) == 0 {
+	if len(local) == 0 {
 		for ctx.Err() == nil && c.deliverStored(ctx, channel) {
 		}
 		return
@@ -81,14 +81,14 @@ func (c *channelSender) deliver(ctx context.Context, channel *config.Channel) {
 	if time.Now().Before(c.retryAt) {
 		return
 	}
-	_ = c.outOfTurn(ctx, channel, func() {
-		done, pause := c.attempt(ctx, channel, held, c.failures)
+	_ = c.sendDirect(ctx, channel, func() {
+		done, pause := c.attempt(ctx, channel, local, c.failures)
 		if c.failures, c.retryAt = c.failures+1, time.Now().Add(pause); done > 0 {
 			c.failures = 0
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.held = c.held[done:]
+		c.local = c.local[done:]
 	})
 }
 
@@ -106,10 +106,10 @@ func (c *channelSender) deliverStored(ctx context.Context, channel *config.Chann
 		_ = json.Unmarshal([]byte(stored[i]), &events[i]) // Follow wrote it
 	}
 	done, pause := c.attempt(ctx, channel, events, failures)
-	return c.settle(ctx, channel, token, pause, stored[:done]) && done > 0 && loop.Sleep(ctx, protocols[channel.Type].gap+time.Millisecond)
+	return c.release(ctx, channel, token, pause, stored[:done]) && done > 0 && loop.Sleep(ctx, protocols[channel.Type].interval+time.Millisecond)
 }
 
-// attempt sends as many events as fit in one message. It returns how many are dealt with, for good or ill, or else when to try again.
+// attempt sends as many events as fit in one message. It returns how many were delivered or given up, or else when to try again.
 func (c *channelSender) attempt(ctx context.Context, channel *config.Channel, events []event, failures int) (done int, pause time.Duration) {
 	// A message that is on its way at shutdown is seen through, or another process would send it again.
 	count, fault := c.send(context.WithoutCancel(ctx), channel, events)
@@ -137,34 +137,34 @@ func (c *channelSender) send(ctx context.Context, channel *config.Channel, event
 }
 
 func (c *channelSender) claim(ctx context.Context, token string, anyway bool) ([]string, error) {
-	return c.store.Run(ctx, claimScript, channelKeys(c.name), token, turnLife.Milliseconds(), anyway).StringSlice()
+	return c.store.Run(ctx, claimScript, channelKeys(c.name), token, leaseLife.Milliseconds(), anyway).StringSlice()
 }
 
-func (c *channelSender) settle(ctx context.Context, channel *config.Channel, token string, pause time.Duration, done []string) bool {
-	args := []any{token, protocols[channel.Type].gap.Milliseconds(), int(pause.Seconds()), outboxLife.Milliseconds()}
+func (c *channelSender) release(ctx context.Context, channel *config.Channel, token string, pause time.Duration, done []string) bool {
+	args := []any{token, protocols[channel.Type].interval.Milliseconds(), int(pause.Seconds()), outboxLife.Milliseconds()}
 	for _, text := range done {
 		args = append(args, text)
 	}
-	return c.store.Run(context.WithoutCancel(ctx), settleScript, channelKeys(c.name), args...).Err() == nil
+	return c.store.Run(context.WithoutCancel(ctx), releaseScript, channelKeys(c.name), args...).Err() == nil
 }
 
-// outOfTurn runs send ahead of the outbox, but within the bot's rate. It does not need Redis.
-func (c *channelSender) outOfTurn(ctx context.Context, channel *config.Channel, send func()) error {
+// sendDirect runs send ahead of the outbox, but within the bot's rate. It does not need Redis.
+func (c *channelSender) sendDirect(ctx context.Context, channel *config.Channel, send func()) error {
 	token := rand.Text()
 	for {
-		if time.Since(time.Unix(0, c.lastSent.Load())) >= protocols[channel.Type].gap {
-			claimCtx, cancel := context.WithTimeout(ctx, 2*tick)
+		if time.Since(time.Unix(0, c.lastSent.Load())) >= protocols[channel.Type].interval {
+			claimCtx, cancel := context.WithTimeout(ctx, 2*pollEvery)
 			_, err := c.claim(claimCtx, token, true)
 			cancel()
 			if !errors.Is(err, redis.Nil) && ctx.Err() == nil {
 				send()
 				if err == nil {
-					c.settle(ctx, channel, token, 0, nil)
+					c.release(ctx, channel, token, 0, nil)
 				}
 				return nil
 			}
 		}
-		if !loop.Sleep(ctx, tick/5) {
+		if !loop.Sleep(ctx, pollEvery/5) {
 			return ctx.Err()
 		}
 	}
@@ -179,17 +179,17 @@ type Delivery struct {
 
 // Test sends one message to every channel, whatever its filters, and returns the outcomes by name.
 func (a *Alerter) Test(ctx context.Context) []Delivery {
-	ctx, cancel := context.WithTimeout(ctx, turnLife)
+	ctx, cancel := context.WithTimeout(ctx, leaseLife)
 	defer cancel()
 	now, channels := time.Now(), a.config.Load().Channels
-	e := newEvent(trial, Alert{Name: "test", Severity: config.Warning, Text: "This is a test. Alerts will arrive here.", Since: now.UTC()}, now)
+	e := newEvent(testEvent, Alert{Name: "test", Severity: config.Warning, Text: "This is a test. Alerts will arrive here.", Since: now.UTC()}, now)
 	deliveries := make([]Delivery, len(channels))
 	var sending sync.WaitGroup
 	for i, name := range slices.Sorted(maps.Keys(channels)) {
 		d, c := &deliveries[i], a.sender(name)
 		d.Channel = name
 		sending.Go(func() {
-			err := c.outOfTurn(ctx, channels[name], func() {
+			err := c.sendDirect(ctx, channels[name], func() {
 				if _, fault := c.send(ctx, channels[name], []event{e}); fault != nil {
 					d.Error = fault.text
 				}

@@ -113,7 +113,7 @@ type Child struct {
 	Logging
 }
 
-// Start works until ctx ends, and then lets the jobs in hand finish.
+// Start works until ctx ends, and then lets running jobs finish.
 func (c *Child) Start(ctx context.Context, secrets Secrets) (err error) {
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin) // however it ends, the parent has gone

@@ -96,7 +96,9 @@ func TestAShutdownLeavesNoGoroutine(t *testing.T) {
 	var waiting sync.WaitGroup
 	defer waiting.Wait()
 	defer cancel()
-	waiting.Go(func() { call(http.MethodGet, urls["api"]+ticket.URL, http.Header{"Prefer": {"wait=60"}}, http.StatusOK) })
+	waiting.Go(func() {
+		call(http.MethodGet, urls["api"]+ticket.URL, http.Header{"Prefer": {"wait=60"}}, http.StatusOK)
+	})
 	waiting.Go(func() { call(http.MethodGet, urls["gate"]+"/stuck-jobs", nil, http.StatusServiceUnavailable) })
 	storetest.Await(t, "a socket, a long poll and a held request", func() bool {
 		metrics := call(http.MethodGet, urls["admin"]+"/metrics", asAdmin, http.StatusOK)

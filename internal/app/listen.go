@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// requestGrace is how long requests in hand get when a listener closes.
+	// requestGrace is how long requests under way get when a listener closes.
 	requestGrace = 5 * time.Second
 	// stallTimeout is how long an upload or an answer at the gate may stand still.
 	stallTimeout   = 30 * time.Second

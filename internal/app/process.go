@@ -38,7 +38,7 @@ type process struct {
 	callbackStats func() callback.Stats
 }
 
-// connect builds the parts that stand on Redis. The caller closes p.store.
+// connect builds the parts that need Redis.
 func (p *process) connect(ctx context.Context, url string) (err error) {
 	if p.signer, err = callback.NewSigner(p.secrets.CallbackSecret); err != nil {
 		return err

@@ -94,7 +94,7 @@ func (s *Secrets) checkAgainst(cfg *config.Config) (err error) {
 	return err
 }
 
-// warnOfUnsplitLists speaks up for whoever meant to list several values, and has got one.
+// warnOfUnsplitLists warns of a secret that looks like a list of values, but is read as one.
 func (s *Secrets) warnOfUnsplitLists(cfg *config.Config, log *slog.Logger) {
 	tokens := map[string]config.Secret{APIKeyVariable: config.Secret(s.APIKey), AdminTokenVariable: config.Secret(s.AdminToken)}
 	for name, key := range cfg.APIKeys {

@@ -13,7 +13,7 @@ type stage int
 const (
 	working stage = iota // drains, running jobs and monitoring
 	serving              // listeners, sockets and callbacks, which go on while jobs finish
-	shared               // what the others stand on
+	shared               // what the others depend on
 	storage              // the private Redis
 	stageCount
 )

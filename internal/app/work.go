@@ -18,7 +18,7 @@ type Work struct {
 	Logging
 }
 
-// Start works until ctx ends, and then lets the jobs in hand finish.
+// Start works until ctx ends, and then lets running jobs finish.
 func (w *Work) Start(ctx context.Context, secrets Secrets, controls Controls) (err error) {
 	p := &process{Controls: controls, log: slog.Default(), secrets: secrets}
 	if w.Config != "" {

@@ -7,8 +7,8 @@ const smallAnswer = 16 << 10
 
 // Answer counts the memory of an upstream's answer while it is read and stored.
 //
-// Answers take what they have read from one pool. If they only did that, all could be half read and
-// none able to end. So one that finds it empty waits for all that it may still need, from a second.
+// Answers take memory from one pool as they grow. That alone could deadlock, with all of them half read.
+// So an answer that finds the pool empty waits to reserve all that it may still need from another, Bodies.
 type Answer struct {
 	// Limit is the most that is kept of it.
 	Limit int64

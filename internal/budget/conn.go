@@ -10,9 +10,9 @@ import (
 const (
 	// freeHeaders is how much of a request's headers is within inboundMemory.
 	freeHeaders = 4 << 10
-	// usualHeaders is how much of them is read even when there is no room.
+	// usualHeaders is how much of them is read even when the budget is used up.
 	usualHeaders = 16 << 10
-	// byteTime is the time that each byte of an upload earns, which makes 500 a second the slowest pace.
+	// byteTime is how long each byte of an upload may take, which makes 500 a second the slowest rate.
 	byteTime = 2 * time.Millisecond
 )
 
@@ -20,7 +20,7 @@ const (
 type phase int
 
 const (
-	heading phase = iota // its headers are awaited
+	readingHeaders phase = iota // its headers are awaited
 	serving
 	idle // it has been answered, and there is no other yet
 	hijacked
@@ -45,8 +45,8 @@ type conn struct {
 	counted weights
 	// reading and writing are when a call began that has yet to return, and otherwise zero.
 	reading, writing moment
-	// behind is how long the client has kept this request waiting, less what it has earned.
-	behind                            time.Duration
+	// lag is how long this request's reads have waited for the client, less byteTime for each byte.
+	lag                               time.Duration
 	answering, evicted                bool
 	hasReadDeadline, hasWriteDeadline bool
 }
@@ -98,7 +98,7 @@ func (c *conn) enter(state http.ConnState) {
 		c.phase, c.headers, c.answering = idle, 0, false
 		c.end, c.evicted = nil, c.evicted && c.end == nil // a long poll gives way by ending
 	}
-	c.behind = 0
+	c.lag = 0
 	c.recount()
 }
 
@@ -120,7 +120,7 @@ func (c *conn) beginRead() bool {
 	}
 	c.reading = now()
 	if c.phase == serving && !c.hasReadDeadline {
-		_ = c.Conn.SetReadDeadline(epoch.Add(c.reading + c.stall - c.behind)) // if it is closed, the read says so
+		_ = c.Conn.SetReadDeadline(epoch.Add(c.reading + c.stall - c.lag)) // if it is closed, the read says so
 	}
 	return true
 }
@@ -132,12 +132,12 @@ func (c *conn) endRead(n int, err error) (int, error) {
 	c.reading = 0
 	switch c.phase {
 	case serving:
-		c.behind = max(0, c.behind+now()-began-time.Duration(n)*byteTime)
-	case heading, idle:
+		c.lag = max(0, c.lag+now()-began-time.Duration(n)*byteTime)
+	case readingHeaders, idle:
 		if c.headers > 0 {
-			c.behind += now() - began
+			c.lag += now() - began
 		}
-		if c.phase, c.headers = heading, c.headers+int64(n); c.headers > freeHeaders {
+		if c.phase, c.headers = readingHeaders, c.headers+int64(n); c.headers > freeHeaders {
 			c.recount()
 		}
 		if c.headers > usualHeaders && c.pool.used.Load() > c.pool.part(lowWatermark) {
@@ -145,7 +145,7 @@ func (c *conn) endRead(n int, err error) (int, error) {
 		}
 	}
 	if c.evicted && c.end == nil {
-		return 0, &net.OpError{Op: "read", Err: net.ErrClosed} // to which net/http says nothing
+		return 0, &net.OpError{Op: "read", Err: net.ErrClosed} // which net/http does not answer
 	}
 	return n, err
 }

@@ -11,8 +11,8 @@ import (
 
 // Marks on the use of all connections, in percent.
 const (
-	// From crowded, not counting those that linger, only connections of the highest ranks are kept alive.
-	crowded = 75
+	// Past keepAliveCeiling, not counting those that linger, only connections of the highest ranks are kept alive.
+	keepAliveCeiling = 75
 	// No more may linger past lingerCeiling.
 	lingerCeiling = 86
 	// Past the high watermark, connections are evicted until the low one is reached.
@@ -27,7 +27,7 @@ type Connections struct {
 	// used is the weight of all, of which claimed have a rank and lingering do not need one.
 	used, claimed, lingering atomic.Int64
 	refused, evicted         atomic.Int64
-	reclaiming, ranksShort   atomic.Bool
+	reclaiming, claimRefused atomic.Bool
 
 	mu   sync.Mutex
 	open map[*conn]struct{}
@@ -38,14 +38,14 @@ func NewConnections(files, memory int64) *Connections {
 	return &Connections{scale: newScale(files, memory), open: map[*conn]struct{}{}}
 }
 
-// Capacity returns how many plain connections there is room for.
+// Capacity returns how many plain connections fit.
 func (p *Connections) Capacity() int64 { return p.capacity / p.weigh(inboundMemory) }
 
 // ConnectionStats is how a bound stands.
 type ConnectionStats struct {
 	// Used is the part of it that is taken, from 0 to 1.
 	Used float64
-	// Refused counts the claims that had no room, and Evicted the connections that have had to give way.
+	// Refused counts the claims that did not fit, and Evicted the connections that were closed to make space.
 	Refused, Evicted int64
 }
 
@@ -59,7 +59,7 @@ func (p *Connections) Stats() ConnectionStats {
 func (p *Connections) Serve(server *http.Server, tcp net.Listener, stall time.Duration) error {
 	next := server.Handler
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if p.used.Load()-p.lingering.Load() > p.part(crowded) {
+		if p.used.Load()-p.lingering.Load() > p.part(keepAliveCeiling) {
 			w.Header()["Connection"] = []string{"close"}
 		}
 		next.ServeHTTP(w, r)
@@ -70,7 +70,7 @@ func (p *Connections) Serve(server *http.Server, tcp net.Listener, stall time.Du
 	return server.Serve(&listener{Listener: tcp, pool: p, stall: stall})
 }
 
-// KeepAlive lets the connection of a proxied request stay open in a crowd.
+// KeepAlive lets the connection of a proxied request stay open past keepAliveCeiling.
 func KeepAlive(w http.ResponseWriter) { delete(w.Header(), "Connection") }
 
 type listener struct {
@@ -83,7 +83,7 @@ type listener struct {
 func (l *listener) Accept() (net.Conn, error) {
 	p := l.pool
 	for p.used.Load() > p.part(acceptCeiling) && !l.closed.Load() {
-		p.awaitRoom()
+		p.awaitSpace()
 	}
 	accepted, err := l.Listener.Accept()
 	if err != nil {

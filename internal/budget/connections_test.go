@@ -121,8 +121,8 @@ var slowClients = map[string]struct{ first, drip string }{
 
 func TestSlowAndIdleConnectionsAreClosed(t *testing.T) {
 	t.Parallel()
-	const patience = 100 * time.Millisecond
-	s := startSite(t, 100, roomy, patience, &http.Server{ReadHeaderTimeout: patience, IdleTimeout: patience})
+	const timeout = 100 * time.Millisecond
+	s := startSite(t, 100, roomy, timeout, &http.Server{ReadHeaderTimeout: timeout, IdleTimeout: timeout})
 	for name, c := range slowClients {
 		client := s.send(c.first)
 		_, _ = io.ReadAll(s.send("GET / HTTP/1.0\r\n\r\n")) // the one before it has been accepted too
@@ -137,7 +137,7 @@ func TestARequestThatWaitsForItsHandlerIsNeitherTimedNorEvicted(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, 10, roomy, 500*time.Millisecond, &http.Server{})
 	waiting := s.answer(s.send(post("/hang", Bypass, 2) + "hi"))
-	time.Sleep(longPatience + 200*time.Millisecond)
+	time.Sleep(longStall + 200*time.Millisecond)
 	for range 20 {
 		s.send("GET")
 	}

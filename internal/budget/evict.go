@@ -15,22 +15,22 @@ import (
 )
 
 const (
-	// When connections run short, a client has shortPatience to finish what it has begun to send. It has
-	// longPatience to begin, and to keep a request with a rank waiting.
-	shortPatience, longPatience = 50 * time.Millisecond, time.Second
-	// farewell is the time that an evicted socket has to send its close frame.
-	farewell = 50 * time.Millisecond
-	roomPoll = time.Millisecond
+	// When connections run short, a client is evicted if it stalls for shortStall in the middle of its headers,
+	// or for longStall before them, or during a request with a rank.
+	shortStall, longStall = 50 * time.Millisecond, time.Second
+	// closeFrameTimeout is the time that an evicted socket has to send its close frame.
+	closeFrameTimeout = 50 * time.Millisecond
+	spacePoll         = time.Millisecond
 )
 
-// Crowded says why a request was refused for want of room.
-const Crowded = "this node is serving all that it can, so nothing was done; try again"
+// Overloaded says why a request was refused for lack of budget.
+const Overloaded = "this node is serving all that it can, so nothing was done; try again"
 
 // refusal answers a request that no handler will see the whole of.
 var refusal = func() []byte {
 	const status = http.StatusServiceUnavailable
 	body, _ := json.Marshal(client.Problem{ // this type always encodes
-		Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: Crowded, RetryAfterSeconds: 1,
+		Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: Overloaded, RetryAfterSeconds: 1,
 	})
 	return fmt.Appendf(nil, "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\nCache-Control: no-store\r\n"+
 		"Content-Type: application/problem+json\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
@@ -43,22 +43,22 @@ const (
 	leaving   tier = iota // it has been evicted, and is not closed yet
 	lingering             // a socket or a long poll
 	slow                  // it is idle, or waits for its client
-	brief                 // it is about to end by itself, or to get a rank
-	favoured              // it is idle after a proxied request, whose rank is added to this
-	exempt    = favoured + tier(len(ranks))
+	transient             // it is about to end by itself, or to get a rank
+	keptAlive             // it is idle after a proxied request, whose rank is added to this
+	exempt    = keptAlive + tier(len(ranks))
 )
 
-// candidate is a connection that could give way, from the moment due.
+// candidate is a connection that can be evicted from the moment evictAt.
 type candidate struct {
 	conn    *conn
 	tier    tier
-	due     moment
+	evictAt moment
 	weights weights
 }
 
-// standing is called with mu held.
-func (c *conn) standing() candidate {
-	at := func(tier tier, due moment) candidate { return candidate{c, tier, due, c.counted} }
+// asCandidate says when, and in which order, the connection may be evicted. The caller holds mu.
+func (c *conn) asCandidate() candidate {
+	at := func(tier tier, evictAt moment) candidate { return candidate{c, tier, evictAt, c.counted} }
 	ranked := c.counted.claimed > 0
 	switch {
 	case c.evicted:
@@ -66,24 +66,24 @@ func (c *conn) standing() candidate {
 	case c.end != nil:
 		return at(lingering, 0)
 	case c.phase == idle && c.reading > 0 && ranks[c.rank].proxied:
-		return at(favoured+tier(c.rank), c.reading+shortPatience)
+		return at(keptAlive+tier(c.rank), c.reading+shortStall)
 	case ranked && c.rank == Inside:
 		return at(exempt, 0)
 	case c.reading > 0 && !ranked && c.headers > 0:
-		return at(slow, c.reading-c.behind+shortPatience)
+		return at(slow, c.reading-c.lag+shortStall)
 	case c.reading > 0:
-		return at(slow, c.reading-c.behind+longPatience)
+		return at(slow, c.reading-c.lag+longStall)
 	case c.writing > 0:
-		return at(slow, c.writing+longPatience)
+		return at(slow, c.writing+longStall)
 	case ranked:
 		return at(exempt, 0)
 	}
-	return at(brief, math.MaxInt64)
+	return at(transient, math.MaxInt64)
 }
 
-func (p *Connections) awaitRoom() {
+func (p *Connections) awaitSpace() {
 	p.reclaimSoon()
-	time.Sleep(roomPoll)
+	time.Sleep(spacePoll)
 }
 
 // reclaimSoon has one goroutine evict connections, for no more than a quarter of its time.
@@ -95,20 +95,20 @@ func (p *Connections) reclaimSoon() {
 		defer p.reclaiming.Store(false)
 		began := now()
 		p.reclaim()
-		time.Sleep(max(2*roomPoll, min(3*(now()-began), shortPatience)))
+		time.Sleep(max(2*spacePoll, min(3*(now()-began), shortStall)))
 	}()
 }
 
-// reclaim evicts in order until the low watermark is reached. One that is not due yet is counted as if it
-// had gone, so that a stream of slow clients displaces only its own kind. A slow one that has a rank
-// also goes if a newcomer, or anyone above, has been refused.
+// reclaim evicts in order until the low watermark is reached. A candidate whose time has not come counts as freed,
+// so slow clients cause the eviction only of other slow clients. A slow one that has a rank is also
+// evicted if a claim of the rank Newcomer or higher has been refused.
 func (p *Connections) reclaim() {
-	excess, ranksShort := p.used.Load()-p.part(lowWatermark), p.ranksShort.Swap(false)
-	if excess <= 0 && !ranksShort {
+	excess, claimRefused := p.used.Load()-p.part(lowWatermark), p.claimRefused.Swap(false)
+	if excess <= 0 && !claimRefused {
 		return
 	}
 	for _, next := range p.candidates() {
-		if next.tier != leaving && (excess > 0 || ranksShort && next.weights.claimed > 0) && next.due <= now() {
+		if next.tier != leaving && (excess > 0 || claimRefused && next.weights.claimed > 0) && next.evictAt <= now() {
 			next.conn.evictIfStill(next)
 		}
 		excess -= next.weights.used
@@ -121,20 +121,22 @@ func (p *Connections) candidates() (found []candidate) {
 	p.mu.Unlock()
 	for _, c := range open {
 		c.mu.Lock()
-		if next := c.standing(); next.tier != exempt {
+		if next := c.asCandidate(); next.tier != exempt {
 			found = append(found, next)
 		}
 		c.mu.Unlock()
 	}
-	slices.SortFunc(found, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(a.due, b.due)) })
+	slices.SortFunc(found, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(a.evictAt, b.evictAt))
+	})
 	return found
 }
 
-// evictIfStill spares a connection that has moved on, or whose client has spoken and not yet been read.
+// evictIfStill spares a connection that has moved on, or that has unread bytes.
 func (c *conn) evictIfStill(seen candidate) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.phase != closed && c.standing() == seen && (c.end != nil || c.reading == 0 || !c.hasUnread()) {
+	if c.phase != closed && c.asCandidate() == seen && (c.end != nil || c.reading == 0 || !c.hasUnread()) {
 		c.evict()
 	}
 }
@@ -161,7 +163,7 @@ func (c *conn) evict() {
 	c.pool.evicted.Add(1)
 	if c.end != nil {
 		if c.end(); c.phase == hijacked {
-			time.AfterFunc(farewell, func() { c.Close() })
+			time.AfterFunc(closeFrameTimeout, func() { c.Close() })
 		}
 		return
 	}

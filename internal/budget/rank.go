@@ -36,20 +36,20 @@ var ranks = [...]struct {
 	Turn: {80, true}, Bypass: {80, true}, Inside: {86, true},
 }
 
-// claimPatience is how long a proxied request waits for evictions to free its second descriptor.
-const claimPatience = 2 * time.Second
+// claimTimeout is how long a proxied request waits for evictions to free its second descriptor.
+const claimTimeout = 2 * time.Second
 
 type connKey struct{}
 
-// Claim gives the request of ctx a rank, until it ends or claims another. It reports false if there is no
-// room for that. A request that did not come through [Connections.Serve] is not counted.
+// Claim gives the request of ctx a rank, until it ends or claims another. It reports false if that does
+// not fit. A request that did not come through [Connections.Serve] is not counted.
 func Claim(ctx context.Context, rank Rank) bool {
 	c, counted := ctx.Value(connKey{}).(*conn)
 	return !counted || c.claim(rank)
 }
 
 // Linger lets the request of ctx stay open, as a socket or a long poll, until its connection is needed.
-// Then end is called, which must not block. It reports false if there is no room.
+// Then end is called, which must not block. It reports false if it does not fit.
 func Linger(ctx context.Context, end func()) bool {
 	c, counted := ctx.Value(connKey{}).(*conn)
 	return !counted || c.linger(end)
@@ -71,13 +71,13 @@ func (c *conn) claim(rank Rank) bool {
 		return within, atOnce
 	}
 	within, atOnce := fits()
-	for deadline := claimPatience; within && !atOnce && deadline > 0; deadline -= roomPoll {
-		p.awaitRoom()
+	for deadline := claimTimeout; within && !atOnce && deadline > 0; deadline -= spacePoll {
+		p.awaitSpace()
 		within, atOnce = fits()
 	}
 	if !atOnce {
 		if p.refused.Add(1); rank >= Newcomer {
-			p.ranksShort.Store(true)
+			p.claimRefused.Store(true)
 			p.reclaimSoon()
 		}
 	}

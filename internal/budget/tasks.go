@@ -5,9 +5,9 @@ import (
 	"sync"
 )
 
-// ownPerFree is how much a queue may hold for each part that is free. One alone gets four fifths,
-// and busy ones settle at equal shares, with some always left for the next.
-const ownPerFree = 4
+// A queue may use up to usedPerFree times what is still free. So one alone gets four fifths,
+// and busy ones converge on equal shares, with some always left for the next.
+const usedPerFree = 4
 
 // Tasks bounds the tasks that a worker runs at once. Each takes a descriptor, and memory for its payload.
 type Tasks struct {
@@ -24,7 +24,7 @@ func NewTasks(files, memory int64) *Tasks {
 	return t
 }
 
-// Capacity returns how many small tasks there is room for.
+// Capacity returns how many small tasks fit.
 func (t *Tasks) Capacity() int64 { return t.capacity / t.weigh(outboundMemory) }
 
 // Share is one queue's use of Tasks.
@@ -40,18 +40,18 @@ func (s *Share) weigh(payload int) int64 {
 	return s.tasks.weigh(outboundMemory + copies*int64(payload))
 }
 
-// Acquire waits until there is room for a task with so many bytes of payload. It reports false if ctx ends first.
+// Acquire waits until a task with so many bytes of payload fits. It reports false if ctx ends first.
 func (s *Share) Acquire(ctx context.Context, payload int) bool {
 	t, weight := s.tasks, s.weigh(payload)
 	fits := func() bool {
 		free := t.capacity - t.used - weight
 		// An idle queue may overdraw, or small tasks would keep a large one out for ever.
-		return s.used == 0 && free+weight >= t.weigh(0) || free >= 0 && s.used <= ownPerFree*free
+		return s.used == 0 && free+weight >= t.weigh(0) || free >= 0 && s.used <= usedPerFree*free
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !fits() {
-		defer context.AfterFunc(ctx, func() { s.give(0) })()
+		defer context.AfterFunc(ctx, func() { s.release(0) })()
 	}
 	for !fits() {
 		if ctx.Err() != nil {
@@ -64,9 +64,9 @@ func (s *Share) Acquire(ctx context.Context, payload int) bool {
 }
 
 // Release gives back what Acquire took for the same payload.
-func (s *Share) Release(payload int) { s.give(s.weigh(payload)) }
+func (s *Share) Release(payload int) { s.release(s.weigh(payload)) }
 
-func (s *Share) give(weight int64) {
+func (s *Share) release(weight int64) {
 	t := s.tasks
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -33,26 +33,26 @@ const (
 	secretField    = "secret"
 	callbacksField = "callbacks"
 
-	followEvery  = 100 * time.Millisecond
-	attendEvery  = time.Second
-	nodeLifetime = 5 * attendEvery
+	followEvery    = 100 * time.Millisecond
+	heartbeatEvery = time.Second
+	nodeLifetime   = 5 * heartbeatEvery
 )
 
 //go:embed lua
 var scripts embed.FS
 
 var (
-	readScript   = store.NewScript("read", scripts)
-	commitScript = store.NewScript("commit", scripts)
-	recordScript = store.NewScript("record", scripts)
-	attendScript = store.NewScript("attend", scripts)
+	readScript      = store.NewScript("read", scripts)
+	commitScript    = store.NewScript("commit", scripts)
+	recordScript    = store.NewScript("record", scripts)
+	heartbeatScript = store.NewScript("heartbeat", scripts)
 )
 
 // Catalog is one process's view of the shared settings. It is safe for concurrent use.
 type Catalog struct {
 	store   *store.Store
 	current atomic.Pointer[Snapshot]
-	turn    chan struct{} // a lock that a caller can stop waiting for; it guards all below, and writes to current
+	lock    chan struct{} // a mutex that a caller can stop waiting for; it guards all below, and writes to current
 
 	listeners  []func(*Snapshot)
 	node       string             // this process's name among the front ends; empty until it publishes
@@ -61,7 +61,7 @@ type Catalog struct {
 
 // Open reads the catalog. Its snapshot is empty if nothing has been published yet.
 func Open(ctx context.Context, s *store.Store) (*Catalog, error) {
-	c := &Catalog{store: s, turn: make(chan struct{}, 1)}
+	c := &Catalog{store: s, lock: make(chan struct{}, 1)}
 	c.current.Store(&Snapshot{Nodes: 1})
 	if err := c.Refresh(ctx); err != nil {
 		return nil, err
@@ -75,24 +75,24 @@ func (c *Catalog) Current() *Snapshot { return c.current.Load() }
 // OnChange has f called with each later snapshot, in order, and before the writer
 // that made it returns. f must be quick, and of c may call only Current.
 func (c *Catalog) OnChange(f func(*Snapshot)) {
-	c.turn <- struct{}{}
+	c.lock <- struct{}{}
 	c.listeners = append(c.listeners, f)
-	<-c.turn
+	<-c.lock
 }
 
 // Refresh catches up with Redis now.
 func (c *Catalog) Refresh(ctx context.Context) error { return c.exclusively(ctx, c.read) }
 
-// Run follows Redis until ctx ends. It rides out outages.
+// Run follows Redis until ctx ends. It carries on through outages.
 func (c *Catalog) Run(ctx context.Context) error {
-	follow, attend := time.Tick(followEvery), time.Tick(attendEvery)
+	follow, heartbeat := time.Tick(followEvery), time.Tick(heartbeatEvery)
 	for failing := false; ; {
 		select {
 		case <-ctx.Done():
-			c.leave(ctx)
+			c.deregister(ctx)
 			return nil
-		case <-attend:
-			_ = c.exclusively(ctx, c.attend) // the last count stands, which is what an outage needs
+		case <-heartbeat:
+			_ = c.exclusively(ctx, c.heartbeat) // the last count stands, which is what an outage needs
 		case <-follow:
 			err := c.Refresh(ctx)
 			if err != nil && !failing && ctx.Err() == nil {
@@ -105,8 +105,8 @@ func (c *Catalog) Run(ctx context.Context) error {
 
 func (c *Catalog) exclusively(ctx context.Context, f func(context.Context) error) error {
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.lock <- struct{}{}:
+		defer func() { <-c.lock }()
 		return f(ctx)
 	case <-ctx.Done():
 		return ctx.Err()
@@ -146,15 +146,15 @@ func (c *Catalog) read(ctx context.Context) error {
 			return err
 		}
 		restored := Event{Action: "restore", Detail: "Redis had lost settings; a running process put them back", Anonymous: true}
-		if err := c.commit(ctx, revision, fields, known.fields, AuditLog, restored); !errors.Is(err, errOvertaken) {
+		if err := c.commit(ctx, revision, fields, known.fields, AuditLog, restored); !errors.Is(err, errConflict) {
 			return err
 		}
 	}
 }
 
-// attend counts the front ends, this one among them if it has published.
-func (c *Catalog) attend(ctx context.Context) error {
-	alive, err := c.store.Run(ctx, attendScript, []string{nodesKey}, c.node, nodeLifetime.Milliseconds()).Int()
+// heartbeat marks this process as alive if it has published, and counts the front ends.
+func (c *Catalog) heartbeat(ctx context.Context) error {
+	alive, err := c.store.Run(ctx, heartbeatScript, []string{nodesKey}, c.node, nodeLifetime.Milliseconds()).Int()
 	if err != nil {
 		return fmt.Errorf("count the front ends: %w", err)
 	}
@@ -165,8 +165,8 @@ func (c *Catalog) attend(ctx context.Context) error {
 	return nil
 }
 
-// leave spares the other front ends the wait for this one's mark to expire.
-func (c *Catalog) leave(ctx context.Context) {
+// deregister takes this front end out of the count at once, without waiting for its heartbeat to expire.
+func (c *Catalog) deregister(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 250*time.Millisecond)
 	defer cancel()
 	_ = c.exclusively(ctx, func(ctx context.Context) error { return c.store.Client.ZRem(ctx, nodesKey, c.node).Err() })

@@ -12,7 +12,7 @@ import (
 // ErrUnknown means that the catalog has no room or limit of that name.
 var ErrUnknown = errors.New("no such room or limit")
 
-var errOvertaken = errors.New("another process changed the catalog first")
+var errConflict = errors.New("another process changed the catalog first")
 
 // draft is a change in the making.
 type draft struct {
@@ -37,7 +37,7 @@ func (c *Catalog) change(ctx context.Context, log Log, edit func(*draft) error) 
 			if err != nil || maps.Equal(fields, d.from.fields) {
 				return err
 			}
-			if err := c.commit(ctx, d.from.Revision, d.from.fields, fields, log, d.events...); !errors.Is(err, errOvertaken) {
+			if err := c.commit(ctx, d.from.Revision, d.from.fields, fields, log, d.events...); !errors.Is(err, errConflict) {
 				return err
 			}
 		}
@@ -105,7 +105,7 @@ func (c *Catalog) commit(ctx context.Context, revision int64, stored, wanted map
 	case err != nil:
 		return fmt.Errorf("write the catalog: %w", err)
 	case next.Revision == 0:
-		return errOvertaken
+		return errConflict
 	}
 	c.install(next)
 	return nil

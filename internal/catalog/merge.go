@@ -13,29 +13,29 @@ import (
 	"admit/internal/config"
 )
 
-// surroundings returns what a live change may refer to. Call it during a change.
-func (c *Catalog) surroundings(s *Snapshot) *config.Config {
+// references returns what a live change may refer to. Call it during a change.
+func (c *Catalog) references(s *Snapshot) *config.Config {
 	return &config.Config{Rooms: s.BaseRooms, Limits: s.BaseLimits, Prometheus: c.prometheus}
 }
 
 // apply makes patched settings the entry's own, and has the event say what changed.
-func (e *Entry) apply(around *config.Config, event *Event, settings, patch []byte) (err error) {
+func (e *Entry) apply(refs *config.Config, event *Event, settings, patch []byte) (err error) {
 	old := *e
-	if e.Merged, err = merge(event.Kind, settings, patch, around.Limits); err != nil {
+	if e.Merged, err = merge(event.Kind, settings, patch, refs.Limits); err != nil {
 		return err
 	}
 	if e.Override, err = jsonpatch.CreateMergePatch(e.File, e.Merged); err != nil {
 		return err
 	}
 	// Checked as one change too, so that no series of them reaches settings that one could not.
-	if _, err := merge(event.Kind, e.File, e.Override, around.Limits); err != nil {
+	if _, err := merge(event.Kind, e.File, e.Override, refs.Limits); err != nil {
 		return err
 	}
-	if err := checkAdaptive(event.Kind, e.Merged, around, e.File, old.base()); err != nil {
+	if err := checkAdaptive(event.Kind, e.Merged, refs, e.File, old.base()); err != nil {
 		return err
 	}
 	if event.Kind == Limit {
-		if err := checkCharges(around, event.Name, e.Merged); err != nil {
+		if err := checkCharges(refs, event.Name, e.Merged); err != nil {
 			return err
 		}
 	}
@@ -48,12 +48,12 @@ func (e *Entry) apply(around *config.Config, event *Event, settings, patch []byt
 }
 
 // overlaid returns the entry's File under an override that was made for an earlier one.
-func (e *Entry) overlaid(kind Kind, override json.RawMessage, around *config.Config) (json.RawMessage, error) {
-	merged, err := merge(kind, e.File, override, around.Limits)
+func (e *Entry) overlaid(kind Kind, override json.RawMessage, refs *config.Config) (json.RawMessage, error) {
+	merged, err := merge(kind, e.File, override, refs.Limits)
 	if err != nil {
 		return nil, err
 	}
-	err = checkAdaptive(kind, merged, around, e.File)
+	err = checkAdaptive(kind, merged, refs, e.File)
 	if mistakes, ok := errors.AsType[config.Mistakes](err); ok &&
 		!slices.ContainsFunc(mistakes, func(m config.Mistake) bool { return m.Key != "adaptive.min" }) {
 		return merged, nil // a rate below the minimum is left as it was set
@@ -62,8 +62,8 @@ func (e *Entry) overlaid(kind Kind, override json.RawMessage, around *config.Con
 }
 
 // checkAdaptive checks the adaptive section of settings, unless some that were accepted have the same.
-// So nothing stops an operator who sets a rate below the minimum in a hurry.
-func checkAdaptive(kind Kind, settings json.RawMessage, around *config.Config, accepted ...json.RawMessage) error {
+// So an operator can still set a rate below adaptive.min.
+func checkAdaptive(kind Kind, settings json.RawMessage, refs *config.Config, accepted ...json.RawMessage) error {
 	section := members(settings)["adaptive"]
 	if section == nil || slices.ContainsFunc(accepted, func(other json.RawMessage) bool { return bytes.Equal(members(other)["adaptive"], section) }) {
 		return nil
@@ -75,16 +75,16 @@ func checkAdaptive(kind Kind, settings json.RawMessage, around *config.Config, a
 	if err := json.Unmarshal(settings, value); err != nil {
 		return err
 	}
-	return config.CheckAdaptive(value, around)
+	return config.CheckAdaptive(value, refs)
 }
 
 // checkCharges refuses new settings for a limit that a room names, and could then not call.
-func checkCharges(around *config.Config, name string, settings json.RawMessage) (err error) {
-	limits := maps.Clone(around.Limits)
+func checkCharges(refs *config.Config, name string, settings json.RawMessage) (err error) {
+	limits := maps.Clone(refs.Limits)
 	if limits[name], err = decode[config.Limit](settings); err != nil {
 		return err
 	}
-	for roomName, room := range around.Rooms {
+	for roomName, room := range refs.Rooms {
 		if room.Guard != name && room.Spend != name {
 			continue
 		}

@@ -15,14 +15,14 @@ import (
 // the override, across restarts and reloads. A patch that config refuses gives config.Mistakes.
 func (c *Catalog) Override(ctx context.Context, kind Kind, name string, patch []byte) error {
 	return c.changeEntry(ctx, AuditLog, Event{Action: "set", Kind: kind, Name: name}, func(s *Snapshot, entry *Entry, event *Event) error {
-		return entry.apply(c.surroundings(s), event, entry.base(), patch)
+		return entry.apply(c.references(s), event, entry.base(), patch)
 	})
 }
 
 // OverrideRoom is Override with a patch that is made from the room's latest settings, so that no change between is lost.
 func (c *Catalog) OverrideRoom(ctx context.Context, name string, patch func(*config.Room) []byte) error {
 	return c.changeEntry(ctx, AuditLog, Event{Action: "set", Kind: Room, Name: name}, func(s *Snapshot, entry *Entry, event *Event) error {
-		return entry.apply(c.surroundings(s), event, entry.base(), patch(s.BaseRooms[name]))
+		return entry.apply(c.references(s), event, entry.base(), patch(s.BaseRooms[name]))
 	})
 }
 
@@ -61,7 +61,7 @@ func (c *Catalog) Clear(ctx context.Context, kind Kind, name string, paths ...st
 		if err != nil {
 			return err
 		}
-		return entry.apply(c.surroundings(s), event, entry.File, rest)
+		return entry.apply(c.references(s), event, entry.File, rest)
 	})
 }
 

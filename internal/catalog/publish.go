@@ -26,7 +26,7 @@ func (c *Catalog) Publish(ctx context.Context, cfg *config.Config) error {
 		if c.node == "" {
 			c.node = rand.Text()
 		}
-		return c.attend(ctx)
+		return c.heartbeat(ctx)
 	})
 }
 
@@ -38,16 +38,16 @@ func (d *draft) publish(cfg *config.Config) error {
 	}
 	d.others[callbacksField] = cfg.Callbacks
 	// An override may refer to a runtime room, and such a room to a limit that the file has dropped.
-	around, limits := &config.Config{Rooms: map[string]*config.Room{}, Limits: cfg.Limits, Prometheus: cfg.Prometheus}, map[string]*config.Limit{}
+	refs, limits := &config.Config{Rooms: map[string]*config.Room{}, Limits: cfg.Limits, Prometheus: cfg.Prometheus}, map[string]*config.Limit{}
 	for name, room := range d.from.BaseRooms {
 		if entry, _ := d.from.Entry(Room, name); entry.Runtime && !entry.Retired {
-			around.Rooms[name] = room
+			refs.Rooms[name] = room
 		}
 	}
-	maps.Copy(around.Rooms, cfg.Rooms)
+	maps.Copy(refs.Rooms, cfg.Rooms)
 	maps.Copy(limits, d.from.BaseLimits)
 	for name, limit := range cfg.Limits {
-		err := d.adopt(Limit, name, limit, around)
+		err := d.adopt(Limit, name, limit, refs)
 		if err == nil {
 			limits[name], err = decode[config.Limit](d.entries[Limit.field(name)].base())
 		}
@@ -55,10 +55,10 @@ func (d *draft) publish(cfg *config.Config) error {
 			return err
 		}
 	}
-	for name, room := range around.Rooms {
+	for name, room := range refs.Rooms {
 		var err error
 		if cfg.Rooms[name] != nil {
-			err = d.adopt(Room, name, room, around)
+			err = d.adopt(Room, name, room, refs)
 		} else {
 			err = d.pauseIfBroken(name, limits)
 		}
@@ -78,58 +78,58 @@ func (d *draft) publish(cfg *config.Config) error {
 }
 
 // adopt makes an entry the file's, with the settings that it has there.
-func (d *draft) adopt(kind Kind, name string, settings any, around *config.Config) error {
+func (d *draft) adopt(kind Kind, name string, settings any, refs *config.Config) error {
 	old, _ := d.from.Entry(kind, name)
-	entry, err := d.refile(kind, name, old, settings, around)
+	entry, err := d.rebase(kind, name, old, settings, refs)
 	entry.Runtime, entry.Retired = false, false
 	entry.keepFactorIfAdaptive(old)
 	d.entries[kind.field(name)] = entry
 	return err
 }
 
-// refile returns an entry with new settings as its File, and its override laid over them again.
-func (d *draft) refile(kind Kind, name string, entry Entry, settings any, around *config.Config) (_ Entry, err error) {
+// rebase returns an entry with new settings as its File, and its override laid over them again.
+func (d *draft) rebase(kind Kind, name string, entry Entry, settings any, refs *config.Config) (_ Entry, err error) {
 	if entry.File, err = json.Marshal(settings); err != nil {
 		return entry, fmt.Errorf("write %s to the catalog: %w", kind.field(name), err)
 	}
 	for entry.Override != nil {
-		entry.Merged, err = entry.overlaid(kind, entry.Override, around)
+		entry.Merged, err = entry.overlaid(kind, entry.Override, refs)
 		mistakes, invalid := errors.AsType[config.Mistakes](err)
 		if !invalid {
 			break
 		}
-		// Give up as little as will do: a pause must outlive a clash over some other setting.
-		culprit := entry.culprit(kind, around)
-		entry.Override, entry.Merged, err = without(entry.Override, culprit...), nil, nil
+		// Drop as few settings as possible: a pause must survive a conflict in another one.
+		keys := entry.conflicts(kind, refs)
+		entry.Override, entry.Merged, err = without(entry.Override, keys...), nil, nil
 		d.events = append(d.events, Event{
 			Action: "revert", Kind: kind, Name: name,
-			Detail: fmt.Sprintf("the override of %s does not fit the new file: %v", strings.Join(culprit, ", "), mistakes),
+			Detail: fmt.Sprintf("the override of %s does not fit the new file: %v", strings.Join(keys, ", "), mistakes),
 		})
 	}
 	return entry, err
 }
 
-// culprit names the settings to take out of an override that does not fit the
+// conflicts names the settings to take out of an override that does not fit the
 // file: one whose removal mends it, or else all that do not fit on their own.
-func (e *Entry) culprit(kind Kind, around *config.Config) []string {
+func (e *Entry) conflicts(kind Kind, refs *config.Config) []string {
 	fits := func(patch json.RawMessage) bool {
-		_, err := e.overlaid(kind, patch, around)
+		_, err := e.overlaid(kind, patch, refs)
 		return patch == nil || err == nil
 	}
 	keys := slices.Sorted(maps.Keys(members(e.Override)))
-	var misfits []string
+	var invalid []string
 	for i, key := range keys {
 		if fits(without(e.Override, key)) {
 			return []string{key}
 		}
 		if !fits(without(e.Override, slices.Concat(keys[:i], keys[i+1:])...)) {
-			misfits = append(misfits, key)
+			invalid = append(invalid, key)
 		}
 	}
-	if misfits == nil {
+	if invalid == nil {
 		return keys
 	}
-	return misfits
+	return invalid
 }
 
 // Drop forgets a retired room, once it is empty. It leaves alone one that is back in the file.

@@ -31,17 +31,17 @@ func (c *Catalog) Define(ctx context.Context, name string, settings []byte) erro
 		case !exists && len(d.from.Rooms) >= maxRooms:
 			return ErrTooMany
 		}
-		around := c.surroundings(d.from)
-		room, named, err := config.ParseRoom(name, settings, d.from.BaseRooms[name], around.Limits)
+		refs := c.references(d.from)
+		room, named, err := config.ParseRoom(name, settings, d.from.BaseRooms[name], refs.Limits)
 		if err != nil {
 			return err
 		}
-		if err := config.CheckAdaptive(room, around); err != nil {
+		if err := config.CheckAdaptive(room, refs); err != nil {
 			return err
 		}
 		entry := old
 		entry.Runtime, entry.Retired, entry.Override, entry.Merged = true, false, without(old.Override, named...), nil
-		if entry, err = d.refile(Room, name, entry, room, around); err != nil {
+		if entry, err = d.rebase(Room, name, entry, room, refs); err != nil {
 			return err
 		}
 		entry.keepFactorIfAdaptive(old)

@@ -124,15 +124,15 @@ func (s *Snapshot) load(prev *Snapshot, field string) (err error) {
 		if entry.Retired {
 			s.Retired[name] = true
 		}
-		s.BaseRooms[name], s.Rooms[name], err = settle(entry, old, prev.BaseRooms[name], prev.Rooms[name], scaleRoom)
+		s.BaseRooms[name], s.Rooms[name], err = resolve(entry, old, prev.BaseRooms[name], prev.Rooms[name], scaleRoom)
 	case Limit:
-		s.BaseLimits[name], s.Limits[name], err = settle(entry, old, prev.BaseLimits[name], prev.Limits[name], (*config.Limit).Scaled)
+		s.BaseLimits[name], s.Limits[name], err = resolve(entry, old, prev.BaseLimits[name], prev.Limits[name], (*config.Limit).Scaled)
 	}
 	return err
 }
 
-// settle returns an entry's settings before and after its factor, keeping the old ones where they still hold.
-func settle[T any](entry, old Entry, oldBase, oldInForce *T, scale func(*T, float64) *T) (base, inForce *T, err error) {
+// resolve returns an entry's settings before and after its factor, keeping the old ones where they still hold.
+func resolve[T any](entry, old Entry, oldBase, oldInForce *T, scale func(*T, float64) *T) (base, inForce *T, err error) {
 	base = oldBase
 	if !bytes.Equal(entry.base(), old.base()) {
 		if base, err = decode[T](entry.base()); err != nil {

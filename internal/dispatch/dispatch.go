@@ -1,5 +1,5 @@
 // Package dispatch makes one attempt at a job, for the worker and the gate alike: it charges the
-// room's limit, waits for the booked moment, sends the request, judges what came of it and tells the room.
+// room's limit, waits for its time to send, sends the request, judges what came of it and tells the room.
 //
 // The two differ only in where the request's body comes from and where the answer goes.
 package dispatch
@@ -59,7 +59,7 @@ func (d *Dispatcher) Stored(abort context.Context, a *queue.Attempt) {
 		header: a.Job.Header, body: bytes.NewReader(a.Job.Body), length: int64(len(a.Job.Body)), memory: &memory,
 		receive: func(response *http.Response, maxResult int64) { result = readResult(response, maxResult) },
 	})
-	// Only an answer in itself is a result, however much of it came.
+	// The result is kept, even in part, unless the answer is a 5xx or declines the request.
 	if outcome.Error == "" || outcome.Rejected || outcome.Status < http.StatusInternalServerError && outcome.Unknown {
 		outcome.Result = result
 	}
@@ -95,7 +95,7 @@ func (d *Dispatcher) Proxied(a *queue.Attempt, c Caller) (queue.Outcome, *Exchan
 	return outcome, exchange
 }
 
-// PutOff gives a waiting caller's request another turn in a moment, since there is no room to send it now.
+// PutOff gives a waiting caller's request another turn in a moment, since the budget does not allow sending it now.
 func (d *Dispatcher) PutOff(a *queue.Attempt) { d.finishProxied(a, shortage) }
 
 func (d *Dispatcher) finishProxied(a *queue.Attempt, outcome queue.Outcome) {
@@ -155,7 +155,7 @@ func (d *Dispatcher) attempt(a *queue.Attempt, m message) (queue.Outcome, *Excha
 	return outcome, &exchange
 }
 
-// These are the outcomes of an attempt that ended before it was sent, and of one that this machine had no room for.
+// These are the outcomes of an attempt that ended before it was sent, and of one that this machine lacked the resources for.
 var putOff, shortage = queue.Outcome{Pause: time.Millisecond, Used: new(int64)}, queue.Outcome{Pause: time.Second, Used: new(int64)}
 
 // levelOf keeps callers who hang up from filling the log.

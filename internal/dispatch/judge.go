@@ -52,7 +52,7 @@ type Policy struct {
 }
 
 // declines reports whether an answer says that the request was not carried out. A bare 503 does not:
-// servers and proxies also give it when they tire of waiting for work that goes on.
+// servers and proxies also give it when they time out on work that goes on.
 func (p Policy) declines(e Exchange) bool {
 	return e.Status == http.StatusTooManyRequests || e.Status == http.StatusServiceUnavailable && e.HasRetryAfter ||
 		slices.Contains(p.RetryOn, e.Status)
@@ -67,7 +67,7 @@ func Judge(e Exchange, p Policy) queue.Outcome {
 		o.Error, o.Abandoned = fmt.Sprintf("the upstream answered %d", e.Status), false
 		o.Rejected, o.Unknown = e.Status < http.StatusInternalServerError, e.Status >= http.StatusInternalServerError && !declined
 		return o
-	case declined || e.Status >= http.StatusInternalServerError: // the status has decided, whatever came after it
+	case declined || e.Status >= http.StatusInternalServerError: // only the status counts, whatever came after it
 		o.Error, o.Abandoned = fmt.Sprintf("the upstream answered %d", e.Status), false
 		o.Outage = declined || e.Status >= http.StatusBadGateway && e.Status <= http.StatusGatewayTimeout
 		if declined && e.RetryAfter > 0 {

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// The memories of a flow of one ticket a second or more. A thinner one's are up to maxStretch times longer.
+	// The time constants of the averages, for a flow of one ticket a second or more. A slower flow's are up to maxStretch times longer.
 	instantMemory, shortMemory, longMemory, maxStretch = 1000, 20_000, 60_000, 30
 	// A flow has no rate until it has been watched for so long.
 	minWatched = 10_000

@@ -22,7 +22,7 @@ func (l *lateness) observe(sample Counters) {
 	l.Paced, l.Late = l.Paced*kept+sample.Paced, l.Late*kept+sample.Late
 }
 
-// share is the part of the rate that late workers lose. One delay is no trend.
+// share is the part of the rate that late workers lose. One tick's delay is discounted, as a one-off.
 func (l *lateness) share() float64 {
 	if l.Late <= maxDelay {
 		return 0

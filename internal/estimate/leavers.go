@@ -114,7 +114,7 @@ func (l *leavers) fitTheta() {
 	l.ThetaVariance = max(0, squares/total-square(l.Theta))
 }
 
-// rates gives the loss of each turn at θ = 0, and the hazard at θ = 1. One leaver is no trend.
+// rates gives the loss of each turn at θ = 0, and the hazard at θ = 1. One leaver is discounted, as a one-off.
 func (l *leavers) rates() (loss, hazard float64) {
 	if l.Loss <= 1 || l.Exposure[0] == 0 {
 		return 0, 0

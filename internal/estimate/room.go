@@ -63,7 +63,7 @@ type Place struct {
 	Cost int
 	// Lane "" means the default lane.
 	Lane string
-	// Held is how long a hold keeps the ticket from any turn.
+	// Held is how long the upstream's hold keeps the ticket from any turn.
 	Held float64
 	// Own is set under Room.PerSubject, where Position counts the subject's jobs alone.
 	Own *Own

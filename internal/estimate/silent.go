@@ -11,15 +11,15 @@ const (
 // earlyPrior is the share of the silent who are taken to go as soon as they have joined.
 const earlyPrior = 0.5
 
-// unfound is the part of those who leave that still costs a turn: they go silent too late to be found absent.
-type unfound struct {
+// undetected is the part of those who leave that still costs a turn: they go silent too late to be found absent.
+type undetected struct {
 	// ofShare is for a fixed share of leavers.
 	ofShare interval
 	// ofHazard is for a constant hazard.
 	ofHazard float64
 }
 
-func (r *Room) unfound(p Place, wait, leaving float64) (u unfound) {
+func (r *Room) undetected(p Place, wait, leaving float64) (u undetected) {
 	l := &r.Trends.Leavers
 	recent := &l.Recent
 	if recent.Missed == 0 || recent.Turns == 0 {
@@ -27,7 +27,7 @@ func (r *Room) unfound(p Place, wait, leaving float64) (u unfound) {
 	}
 	// Misses show only the silent who were not found in the waits that have just ended.
 	missed, lately := l.missesAmongLeavers(), max(1, recent.Waited/recent.Turns)
-	anyTimeLately, _ := r.unfoundIn(lately)
+	anyTimeLately, _ := r.undetectedIn(lately)
 	silent := min(1, missed/anyTimeLately)
 
 	// Those ahead have waited between the head's time and this ticket's.
@@ -41,21 +41,21 @@ func (r *Room) unfound(p Place, wait, leaving float64) (u unfound) {
 	for i := range points {
 		at := (float64(i) + 0.5) / points
 		waited, left := lerp(l.HeadWait, age, at), max(1, wait*at)
-		a, b := r.unfoundIn(waited + left)
+		a, b := r.undetectedIn(waited + left)
 		anyTime, atOnce = anyTime+a/points, atOnce+b/points
 		u.ofHazard += silent * clamp(a*(waited+left)-waited, 0, left) / max(1, wait) * 2 / points
 	}
-	// Misses rule out going at once only when the head has waited about twice as long as it takes to find that.
-	_, unseen := r.unfoundIn(lately / 2)
+	// Misses show that the silent did not go at once only when the head has waited about twice the time that detecting them takes.
+	_, unseen := r.undetectedIn(lately / 2)
 	early := unseen * (anyTime - atOnce)
 	u.ofShare = interval{anyTime - earlyPrior*early, anyTime - early, anyTime}.times(silent)
 	u.ofHazard = min(1, u.ofHazard)
 	return u
 }
 
-// unfoundIn gives the share of the silent who are not found within a wait: of those who go silent at any time in it,
+// undetectedIn gives the share of the silent who are not found within a wait: of those who go silent at any time in it,
 // and of those who do so at once.
-func (r *Room) unfoundIn(wait float64) (anyTime, atOnce float64) {
+func (r *Room) undetectedIn(wait float64) (anyTime, atOnce float64) {
 	// Redis may not hear from a visitor for so long, and allows AbsentAfter on top.
 	quiet, allowed := clamp(wait/5, minPoll, maxPoll), r.AbsentAfter*absentMargin
 	if wait*r.Rate > leasedBehind {

@@ -2,9 +2,9 @@ package estimate
 
 import "math"
 
-// A miss is counted some time after its turn. So while the part of leavers who are misses moves,
-// the share who leave is in doubt by this much of the move.
-const missDoubt = 0.125
+// A miss, which is an unclaimed turn, is counted late. So when the share of misses among leavers changes,
+// the share who leave has a standard deviation of this much of the change.
+const missError = 0.125
 
 // staying estimates how many of those ahead will take a turn, given the wait if nobody else were to leave.
 // It also returns the share of newcomers who will.
@@ -12,21 +12,21 @@ func (r *Room) staying(p Place, wait float64) (turns interval, share float64) {
 	l, present, places := &r.Trends.Leavers, p.present(), p.places()
 	loss, hazard := l.rates()
 	leaving := -math.Expm1(-loss)
-	// Gaps that the trend does not explain say that more may follow.
+	// More gaps than the trend predicts widen the range, since more may follow.
 	unexplained := square(clamp(float64(p.Gaps)-places*leaving, 0, present) / 4)
 	if loss == 0 || present == 0 {
 		return interval{present, present - zScore*math.Sqrt(unexplained), present}, 1
 	}
-	unfound := r.unfound(p, wait, leaving)
+	undetected := r.undetected(p, wait, leaving)
 
 	// A fixed share includes those who have left already, so they are not taken off twice.
-	gone := leaving * (1 - unfound.ofShare.likely)
+	gone := leaving * (1 - undetected.ofShare.likely)
 	byShare := min(present, places*(1-gone))
-	// Chance decides who has yet to leave, and it blurs the share that was learnt.
+	// The variance has two parts: who of those ahead will leave, and the sampling error of the learnt share.
 	shareVariance := (places*gone+present-byShare)/2*(1-gone) + square(places*gone*(1-leaving)*loss/leaving)/l.Loss
 
 	// At a constant hazard the line ahead shrinks as dn/dt = −rate − hazard·n.
-	x := max(1e-9, hazard*(1-unfound.ofHazard)*wait)
+	x := max(1e-9, hazard*(1-undetected.ofHazard)*wait)
 	byHazard := present * math.Log1p(x) / x
 	hazardVariance := (present-byHazard)*byHazard/present + square(byHazard-present/(1+x))/l.Loss
 
@@ -35,13 +35,13 @@ func (r *Room) staying(p Place, wait float64) (turns interval, share float64) {
 	moved := min(1, l.Missed/l.Loss*loss/leaving) - l.missesAmongLeavers()
 	theta := min(1, l.Theta)
 	variance := lerp(shareVariance+unexplained, hazardVariance, theta) + l.ThetaVariance*square(byShare-byHazard) +
-		square(missDoubt*moved*places*leaving)
-	chance := zScore * math.Sqrt(variance)
-	// Either end of the range for the silent may be the truth, so chance comes on top of it.
-	below, above := unfound.ofShare.times(places * leaving * (1 - theta)).reach()
+		square(missError*moved*places*leaving)
+	margin := zScore * math.Sqrt(variance)
+	// The range for the silent is a bound and not a variance, so the sampling error is added to each end.
+	below, above := undetected.ofShare.times(places * leaving * (1 - theta)).reach()
 	return interval{
 		likely: likely,
-		low:    max(0, likely-below-chance),
-		high:   min(present, likely+above+chance),
+		low:    max(0, likely-below-margin),
+		high:   min(present, likely+above+margin),
 	}, lerp(1-gone, 1, theta)
 }

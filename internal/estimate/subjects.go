@@ -7,7 +7,7 @@ import (
 )
 
 // Workers keep to a subject's pace within this share.
-const subjectDoubt = 0.02
+const subjectError = 0.02
 
 // fromIdle is the share of the light flow that comes from subjects with nothing waiting now, and so adds to their number.
 var fromIdle = interval{likely: 0.35, low: 0, high: 1}
@@ -190,7 +190,7 @@ func (r *Room) byRounds(p Place, pace *pace) (wait, turns interval, bound bool) 
 	length := around(visit.mean, visit.variance(max(1, own.Work/p.cost()), float64(max(1, own.MaxActive))))
 	likely := model(length.likely, light.likely, heavy.likely, fromIdle.likely)
 	low, high := model(length.low, light.low, heavy.low, fromIdle.low), model(length.high, light.high, heavy.high, fromIdle.high)
-	wait = interval{likely.time, min(low.time, likely.time), max(high.time, likely.time)}.product(around(1, square(subjectDoubt)))
+	wait = interval{likely.time, min(low.time, likely.time), max(high.time, likely.time)}.product(around(1, square(subjectError)))
 	turns = interval{likely.work, min(low.work, likely.work), max(high.work, likely.work)}.times(1 / pace.cost)
-	return wait, turns, likely.time > p.Held+r.NextTurn+likely.work*pace.unit()*(1+subjectDoubt)+jitter
+	return wait, turns, likely.time > p.Held+r.NextTurn+likely.work*pace.unit()*(1+subjectError)+jitter
 }

@@ -62,7 +62,7 @@ func (v *visits) length(session float64) visitLength {
 
 // variance is that of the time until so many of the slots are freed, relative to its square.
 func (l visitLength) variance(exits, slots float64) float64 {
-	// Even equal visits end at scattered times, which matters until each slot has changed hands.
+	// Even equal visits end at scattered times, which matters until each slot has been freed once.
 	scatter := max(0, 1-l.variation) * slots / (slots + 6*exits)
 	return (l.variation+scatter)/exits + l.uncertainty
 }

@@ -2,7 +2,7 @@ package estimate
 
 const (
 	// Real workers give turns up to so much early or late, and keep to the rate within this share.
-	jitter, rateDoubt = 50, 0.005
+	jitter, rateError = 50, 0.005
 	// maxWait is a century, so that any wait fits a time.Duration.
 	maxWait = 100 * 365 * 24 * 3600 * 1000
 )
@@ -107,7 +107,7 @@ func (r *Room) turnsAhead(p Place, pace *pace) (turns interval, share float64) {
 }
 
 func (r *Room) byRate(p Place, pace *pace, turns interval) interval {
-	step := around(pace.byRate, square(rateDoubt+r.Trends.Lateness.share()/3))
+	step := around(pace.byRate, square(rateError+r.Trends.Lateness.share()/3))
 	return turns.product(step).plus(max(0, p.Held, r.NextTurn))
 }
 

@@ -37,7 +37,7 @@ func (room *room) takeCode(r *request, v *verdict, now time.Time) bool {
 	guesses, guessed := room.gate.guesses.Get(r.from())
 	slowed := guessed && guesses.Tokens() < 1
 	if slowed && (!budget.Claim(r.Context(), budget.Newcomer) || !loop.Sleep(r.Context(), guessDelay)) {
-		v.refuse(failed, crowded())
+		v.refuse(failed, overloaded())
 		return true
 	}
 	code, genuine := room.ReadAccessCode(text)
@@ -52,20 +52,20 @@ func (room *room) takeCode(r *request, v *verdict, now time.Time) bool {
 			f.Problem = problem(http.StatusTooManyRequests, "this access code is wrong, as too many from this address have been")
 			f.Problem.RetryAfterSeconds = guessEvery.Seconds()
 		}
-		v.refuse(held, f)
+		v.refuse(heldBack, f)
 		return true
 	}
 	holder := uuid.NewString()
-	if earlier := room.heldCode(r); earlier != nil {
+	if earlier := room.cookieCode(r); earlier != nil {
 		holder = earlier.holder
 	}
 	v.setCookie(r, codeCookie+room.Name, room.sign(code.Lane+"~"+code.Subject+"~"+holder, codeScope), room.placeLife(now))
-	v.refuse(held, redirect(r.target))
+	v.refuse(heldBack, redirect(r.target))
 	return true
 }
 
-// heldCode returns the invitation of the code in the request's cookie, or nil.
-func (room *room) heldCode(r *request) *invitation {
+// cookieCode returns the invitation of the code in the request's cookie, or nil.
+func (room *room) cookieCode(r *request) *invitation {
 	if !room.HasAccessCodes() {
 		return nil
 	}

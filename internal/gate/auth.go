@@ -38,7 +38,7 @@ func (g *Gate) forwardAuth(w http.ResponseWriter, in *http.Request, s *site) {
 	case v.refusal == nil:
 		v.conclude(in.Context(), true, v.finish)
 		if v.outcome == admitted && r.wantsPage() {
-			g.mistakes.notePage(g.Log, &r, v.hadPass)
+			g.proxyCheck.notePage(g.Log, &r, v.hadPass)
 		}
 		if v.header != nil || v.cookies != nil || v.private {
 			v.cookies = v.cookies[:min(len(v.cookies), 1)] // nginx and Caddy can pass on only one; the rest follow later
@@ -50,12 +50,12 @@ func (g *Gate) forwardAuth(w http.ResponseWriter, in *http.Request, s *site) {
 	case in.Header["X-Original-Uri"] != nil: // nginx turns any other refusal into a 500
 		g.write(w, &r, &v, func(int) int { return http.StatusForbidden })
 	default:
-		g.write(w, &r, &v, neverYes)
+		g.write(w, &r, &v, never2xx)
 	}
 }
 
-// neverYes keeps a fallback's 2xx from being taken for consent.
-func neverYes(status int) int {
+// never2xx replaces a fallback's 2xx, which would tell the proxy to let the request through.
+func never2xx(status int) int {
 	if status < http.StatusMultipleChoices {
 		return http.StatusTooManyRequests
 	}
@@ -102,7 +102,7 @@ func (g *Gate) relayRefusal(w http.ResponseWriter, r *request, v *verdict) {
 	packed := base64.RawURLEncoding.EncodeToString(text)
 	w.Header().Set(refusalHeader, packed+"."+g.signature(packed))
 	w.WriteHeader(http.StatusForbidden)
-	g.mistakes.relayed.Add(1)
+	g.proxyCheck.relayed.Add(1)
 }
 
 func (g *Gate) showRelayed(w http.ResponseWriter, in *http.Request) {
@@ -114,8 +114,8 @@ func (g *Gate) showRelayed(w http.ResponseWriter, in *http.Request) {
 		return
 	}
 	r := request{Request: in, site: g.site.Load(), method: back.Method, host: back.Host, target: back.Target}
-	g.mistakes.shown.Add(1)
-	g.write(w, &r, &verdict{refusal: back.Refusal, header: back.Header, cookies: back.Cookies}, asItIs)
+	g.proxyCheck.shown.Add(1)
+	g.write(w, &r, &verdict{refusal: back.Refusal, header: back.Header, cookies: back.Cookies}, sameStatus)
 }
 
 func (g *Gate) signature(packed string) string {

@@ -74,8 +74,8 @@ type stage string
 
 const (
 	offered stage = "o" // it has not been in the line yet
-	lined   stage = "w"
-	invited stage = "i" // it is in the line on the strength of the shop's token
+	queued  stage = "w"
+	invited stage = "i" // it is in the line with an invitation
 )
 
 func (room *room) writePlace(p place) string {

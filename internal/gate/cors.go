@@ -21,8 +21,8 @@ func newCORS(origins []string) *cors.Cors {
 	})
 }
 
-// share adds the CORS headers of an answer of the gate's own. It answers a preflight, and reports whether it has.
-func (r *request) share(w http.ResponseWriter) bool {
+// writeCORS adds the CORS headers of an answer of the gate's own. It answers a preflight, and reports whether it has.
+func (r *request) writeCORS(w http.ResponseWriter) bool {
 	if r.site.cors == nil || r.Header["Origin"] == nil || w.Header()["Access-Control-Allow-Origin"] != nil {
 		return false
 	}

@@ -24,8 +24,8 @@ type credentials struct {
 	lapsed *visits.Visit
 	// elsewhere says that a pass is good, but in use from too many other networks.
 	elsewhere bool
-	// spare names the offers that are of no more use.
-	spare []string
+	// unusedOffers names the offers that are of no more use.
+	unusedOffers []string
 }
 
 func (c *credentials) ticket() uuid.UUID {
@@ -103,8 +103,8 @@ func (room *room) examineOffers(r *request, c *credentials, now time.Time) {
 		if ticket == uuid.Nil {
 			continue // it may be another room's
 		}
-		c.spare = append(c.spare, name)
-		if current && ticket != c.ticket() { // an old pass has no say over its ticket
+		c.unusedOffers = append(c.unusedOffers, name)
+		if current && ticket != c.ticket() { // an old pass must not end its ticket
 			room.visits.EndLater(queue.Use{Ticket: ticket, From: r.from()})
 		}
 	}
@@ -114,12 +114,12 @@ func (room *room) examineOffers(r *request, c *credentials, now time.Time) {
 func (c *credentials) keep(r *request, v *verdict, room *room, value string, life time.Duration) {
 	v.setCookie(r, room.cookie, value, life)
 	if isOffer(c.cookie) {
-		c.spare = append(c.spare, c.cookie)
+		c.unusedOffers = append(c.unusedOffers, c.cookie)
 	}
 }
 
-func (c *credentials) dropSpare(r *request, v *verdict) {
-	for _, name := range c.spare {
+func (c *credentials) dropUnusedOffers(r *request, v *verdict) {
+	for _, name := range c.unusedOffers {
 		v.setCookie(r, name, "", 0)
 	}
 }

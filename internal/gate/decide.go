@@ -63,7 +63,7 @@ func (g *Gate) decide(r *request, v *verdict) {
 	g.limits(r, matches, v, true)
 	// Outside all routes, a plain client's GET may be a page too.
 	if v.refusal == nil && r.Header["Cookie"] != nil && !r.isPrefetch() && (r.wantsPage() || len(matches) == 0 && r.takesRedirect()) {
-		g.keepAlive(r, v)
+		g.renewOtherVisits(r, v)
 	}
 }
 

@@ -58,11 +58,11 @@ type Gate struct {
 	own    http.Handler
 	jobs   *ticketapi.Tickets
 	counts [len(outcomeNames)]atomic.Int64
-	// offers counts the cookies given to newcomers, to take their names in turn.
-	offers    atomic.Uint32
-	warnings  rate.Sometimes
-	wellKnown wellKnown
-	mistakes  *mistakes
+	// offers counts the cookies given to newcomers, to rotate through their names.
+	offers     atomic.Uint32
+	warnings   rate.Sometimes
+	wellKnown  wellKnown
+	proxyCheck *proxyCheck
 	// guesses limits the wrong access codes of each address.
 	guesses *lru.Cache[queue.Address, *rate.Limiter]
 
@@ -89,7 +89,7 @@ type site struct {
 
 // New returns the gate that cfg describes. It needs [Gate.Run] to keep visits alive.
 func New(cfg *config.Config, options Options) (*Gate, error) {
-	g := &Gate{Options: options, rooms: xsync.NewMap[*queue.Room, *room](), wellKnown: newWellKnown(), mistakes: newMistakes()}
+	g := &Gate{Options: options, rooms: xsync.NewMap[*queue.Room, *room](), wellKnown: newWellKnown(), proxyCheck: newProxyCheck()}
 	g.relays.stopping, g.relays.stop = context.WithCancel(context.Background())
 	g.guesses, _ = lru.New[queue.Address, *rate.Limiter](maxGuessers) // only a size of zero fails
 	g.proxyLog = slog.NewLogLogger(g.Log.Handler(), slog.LevelDebug)
@@ -136,7 +136,7 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		g.forwardAuth(w, r, s)
 	case strings.HasPrefix(r.URL.Path, config.GatePrefix):
 		w.Header()["Cache-Control"] = noStore
-		if in := (request{Request: r, site: s, method: r.Method}); r.URL.Path == refusalPath || !in.share(w) {
+		if in := (request{Request: r, site: s, method: r.Method}); r.URL.Path == refusalPath || !in.writeCORS(w) {
 			g.own.ServeHTTP(w, r)
 		}
 	case s.origin == nil && !g.isForJobs(r, s):
@@ -154,10 +154,10 @@ func (g *Gate) Run(ctx context.Context) error {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
-			running = false // after one more round, for what the last requests have left to tell
+			running = false // after one more round, to flush the last requests' updates
 		}
 		g.syncRooms(context.WithoutCancel(ctx))
-		g.mistakes.review(g.Log, g.Catalog.Current().Nodes)
+		g.proxyCheck.review(g.Log, g.Catalog.Current().Nodes)
 	}
 	g.site.Load().transport.CloseIdleConnections()
 	return nil

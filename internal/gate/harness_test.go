@@ -29,7 +29,7 @@ import (
 	"admit/internal/worker"
 )
 
-const patience = time.Minute
+const timeout = time.Minute
 
 // sale is a config for one room, with the given settings, in front of the example shop.
 func sale(settings string, gateSettings ...string) string {
@@ -125,7 +125,7 @@ func (s *site) parse(yaml string) *config.Config {
 func (s *site) addNode() *node {
 	st, log := s.redis.Open(s.t), slog.New(slog.DiscardHandler)
 	n := &node{catalog: must(catalog.Open(s.t.Context(), st))}
-	limiter := bucket.New(st, n.catalog, log, bucket.WithPatience(patience))
+	limiter := bucket.New(st, n.catalog, log, bucket.WithPatience(timeout))
 	n.queue = queue.New(st, n.catalog, limiter, log)
 	hub := notify.NewHub(n.queue, log)
 	n.hub = hub
@@ -200,7 +200,7 @@ type visitor struct {
 }
 
 func (s *site) visitor() *visitor {
-	return &visitor{t: s.t, base: s.url, Client: http.Client{Jar: must(cookiejar.New(nil)), Timeout: patience}}
+	return &visitor{t: s.t, base: s.url, Client: http.Client{Jar: must(cookiejar.New(nil)), Timeout: timeout}}
 }
 
 // stranger keeps no cookies.

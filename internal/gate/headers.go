@@ -11,7 +11,7 @@ import (
 	"admit/internal/queue"
 )
 
-// forward makes out, a copy of a request's headers, tell the origin the truth about where it came from.
+// forward makes out, a copy of a request's headers, tell the origin the client's real address, host and scheme.
 func forward(out http.Header, in *request) {
 	trusted := in.fromProxy()
 	realIP := trusted && out["X-Real-Ip"] != nil

@@ -37,7 +37,7 @@ type invitation struct {
 // invitation returns the request's access code or its first good token, or nil.
 func (room *room) invitation(r *request, now time.Time) *invitation {
 	// While the room is open to all ahead of its draw, a code is kept for the draw.
-	if found := room.heldCode(r); found != nil && (room.Settings().RequireToken || !room.Settings().IsOpenBeforeDraw(now)) {
+	if found := room.cookieCode(r); found != nil && (room.Settings().RequireToken || !room.Settings().IsOpenBeforeDraw(now)) {
 		return found
 	}
 	if r.site.TokenSecret == "" {
@@ -110,7 +110,7 @@ func (room *room) hideToken(r *request, v *verdict, now time.Time) bool {
 	} else if room.readInvitation(r, r.read(config.Source{Cookie: tokenName}), now) == nil && len(token) <= pass.MaxLength {
 		v.setCookie(r, tokenName, url.QueryEscape(token), refusedTokenLife) // so that the next page can say what is wrong with it
 	}
-	v.refuse(held, redirect(local(target)))
+	v.refuse(heldBack, redirect(local(target)))
 	return true
 }
 

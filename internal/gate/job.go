@@ -38,7 +38,7 @@ func (g *Gate) job(x *exchange) {
 	fault := httpx.ProblemOf(err)
 	x.refuse(failed, &refusal{Problem: fault})
 	if fault.Status == http.StatusTooManyRequests || errors.Is(err, errHungUp) {
-		x.outcome = held
+		x.outcome = heldBack
 	}
 	if fault.RetryAfterSeconds > 0 && fault.Status != http.StatusConflict {
 		x.fallBack(x.job)
@@ -79,7 +79,7 @@ func (g *Gate) proxyOrWait(x *exchange) error {
 	case !known:
 		join.ID, join.Exact = uuid.Nil, false // a stranger who guessed the key would get the ticket
 	}
-	r.share(x)
+	r.writeCORS(x)
 	return g.store(x, room, join)
 }
 

@@ -20,17 +20,17 @@ const (
 	// maxEnterURL keeps a redirect well within the request line that proxies accept.
 	maxEnterURL = 4000
 
-	// For crowdLasts after a join as far back as crowd, there is no point in asking for a free turn.
-	crowd      = 100
-	crowdLasts = time.Second
+	// For longLineLasts after a join at position longLine or beyond, a free turn is too unlikely to ask for.
+	longLine      = 100
+	longLineLasts = time.Second
 )
 
-// greet deals with a newcomer, who may be a client that keeps no cookies. They get a turn
+// admitNewcomer deals with a newcomer, who may be a client that keeps no cookies. They get a turn
 // if one is free, which lapses unless the pass comes back. Otherwise they get an offer of a place.
-func (room *room) greet(r *request, v *verdict, c *credentials, now time.Time) {
+func (room *room) admitNewcomer(r *request, v *verdict, c *credentials, now time.Time) {
 	invite := room.invitation(r, now)
 	if invite == nil && room.Settings().RequireToken {
-		v.refuse(held, tokenNeeded())
+		v.refuse(heldBack, tokenNeeded())
 		return
 	}
 	join := room.joinAs(r, invite, uuid.New())
@@ -41,7 +41,7 @@ func (room *room) greet(r *request, v *verdict, c *credentials, now time.Time) {
 	// An account has one ticket however often it asks, so it needs no cookie to be given a place.
 	// Nor does a form of this site's own, whose page cannot be asked for twice.
 	join.IfFree = join.Subject == "" && (r.safe() || !r.wantsPage() || r.ownReferrer() == "")
-	if !join.IfFree || now.UnixNano() >= room.crowdedUntil.Load() {
+	if !join.IfFree || now.UnixNano() >= room.longLineUntil.Load() {
 		ticket, err := room.Join(r.Context(), join)
 		if refused, ok := errors.AsType[*queue.Refusal](err); !ok || refused.Cause != queue.Busy {
 			room.answer(r, v, c, place{ticket: join.ID, stage: stageFor(invite)}, ticket, err)
@@ -50,9 +50,9 @@ func (room *room) greet(r *request, v *verdict, c *credentials, now time.Time) {
 	}
 	v.setCookie(r, room.gate.nextOffer(), room.writePlace(place{ticket: join.ID, stage: offered}), room.placeLife(now))
 	if next := enterURL(room.Name, local(r.target), r.unsent); r.takesRedirect() && len(next) <= maxEnterURL {
-		v.refuse(held, redirect(next))
+		v.refuse(heldBack, redirect(next))
 	} else {
-		v.refuse(held, offer())
+		v.refuse(heldBack, offer())
 	}
 }
 
@@ -64,10 +64,10 @@ func enterURL(room, to string, unsent bool) string {
 	return next
 }
 
-// noteCrowd halves what a rush costs Redis: while the line is long, a newcomer's first request needs no call.
-func (room *room) noteCrowd(joined *queue.Ticket, now time.Time) {
-	if joined.Position >= crowd || joined.Reason == client.ReasonEarly {
-		room.crowdedUntil.Store(now.Add(crowdLasts).UnixNano())
+// noteLongLine notes that no turn is free. A newcomer's first request then needs no call to Redis, which halves the calls of a rush.
+func (room *room) noteLongLine(joined *queue.Ticket, now time.Time) {
+	if joined.Position >= longLine || joined.Reason == client.ReasonEarly {
+		room.longLineUntil.Store(now.Add(longLineLasts).UnixNano())
 	}
 }
 
@@ -79,7 +79,7 @@ func (g *Gate) enter(w http.ResponseWriter, in *http.Request) error {
 		return err
 	}
 	r := direct(in, g.site.Load())
-	r.target, r.greeted, r.unsent = local(query.Get("to")), !query.Has("new"), query.Has("unsent")
+	r.target, r.cookieSent, r.unsent = local(query.Get("to")), !query.Has("new"), query.Has("unsent")
 	if code := query.Get(config.CodeParameter); code != "" { // from the page's form
 		r.target = withParameter(r.target, config.CodeParameter, code)
 	}
@@ -92,6 +92,6 @@ func (g *Gate) enter(w http.ResponseWriter, in *http.Request) error {
 		g.counts[v.outcome].Add(1)
 	}
 	v.refusal.Page.ReturnURL = r.target
-	g.write(w, &r, &v, asItIs)
+	g.write(w, &r, &v, sameStatus)
 	return nil
 }

@@ -42,7 +42,7 @@ func (k wellKnown) decide(r *request, v *verdict) bool {
 	if !r.safe() || route.HasOverrides(r.Header) {
 		return false
 	}
-	if !limiter.Allow() { // a crawler takes a 4xx for leave to crawl anything
+	if !limiter.Allow() { // to a crawler, a 4xx means that it may crawl anything
 		v.refuse(limited, retrying(http.StatusServiceUnavailable, "this file has been asked for too often", page.Unavailable, time.Second))
 	}
 	return true

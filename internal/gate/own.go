@@ -12,7 +12,7 @@ import (
 
 const logoPath = config.GatePrefix + "logo"
 
-// ownRoutes returns the handler of all that is under /_admit/, but for forward auth.
+// ownRoutes returns the handler of all that is under /_admit/, except forward auth.
 func (g *Gate) ownRoutes() http.Handler {
 	const prefix = config.GatePrefix
 	mux := http.NewServeMux()
@@ -79,7 +79,7 @@ func (room *room) claim(w http.ResponseWriter, r *request) error {
 	if c := room.credentials(r, now); c.visit != nil {
 		var v verdict
 		room.renew(r, &v, &c, now)
-		c.dropSpare(r, &v)
+		c.dropUnusedOffers(r, &v)
 		v.decorate(w.Header())
 	}
 	w.WriteHeader(http.StatusNoContent)

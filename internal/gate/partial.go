@@ -40,6 +40,6 @@ func (g *Gate) showFailed(w http.ResponseWriter, in *http.Request) error {
 	if query.Get("state") == string(page.Unsure) {
 		state = page.Unsure
 	}
-	g.write(w, &r, &verdict{refusal: retrying(http.StatusServiceUnavailable, "the site did not answer", state, 0)}, asItIs)
+	g.write(w, &r, &verdict{refusal: retrying(http.StatusServiceUnavailable, "the site did not answer", state, 0)}, sameStatus)
 	return nil
 }

@@ -65,7 +65,7 @@ func (g *Gate) proxy(w http.ResponseWriter, in *http.Request, s *site) {
 	x := &exchange{ResponseWriter: w, gate: g, request: direct(in, s)}
 	g.decide(&x.request, &x.verdict)
 	if x.refusal == nil && x.job == nil && !budget.Claim(in.Context(), x.rank()) {
-		x.refuse(failed, crowded())
+		x.refuse(failed, overloaded())
 	}
 	if x.refusal == nil && x.job != nil {
 		defer func() { g.counts[x.outcome].Add(1) }() // also if its answer breaks off
@@ -75,9 +75,9 @@ func (g *Gate) proxy(w http.ResponseWriter, in *http.Request, s *site) {
 	}
 	switch {
 	case x.job != nil && x.refusal != nil:
-		httpx.Refuse(w, in, func() { g.write(w, &x.request, &x.verdict, asItIs) })
+		httpx.Refuse(w, in, func() { g.write(w, &x.request, &x.verdict, sameStatus) })
 	case x.refusal != nil:
-		g.write(w, &x.request, &x.verdict, asItIs)
+		g.write(w, &x.request, &x.verdict, sameStatus)
 	case x.job == nil:
 		x.began = time.Now()
 		x.reverseProxy(s.transport, x.request.toOrigin)
@@ -109,10 +109,10 @@ func (x *exchange) WriteHeader(status int) {
 		if x.withheld = x.file && mayBePage(status, header(h, "Content-Type")); x.withheld {
 			x.refusal = &refusal{Problem: problem(http.StatusNotFound, "there is no such file"), Location: header(h, "Location")}
 			clear(h)
-			x.gate.write(x.ResponseWriter, &x.request, &x.verdict, asItIs)
+			x.gate.write(x.ResponseWriter, &x.request, &x.verdict, sameStatus)
 			return
 		}
-		x.obey(h)
+		x.applyOriginHeaders(h)
 		x.decorate(h)
 		if h["Content-Type"] == nil {
 			h["Content-Type"] = nil // or net/http would guess one
@@ -146,8 +146,8 @@ func (x *exchange) observe(failed bool) {
 	}
 }
 
-// obey does what the origin's headers ask. A route ends the visit, or sells, only if the origin did not refuse the request.
-func (x *exchange) obey(h http.Header) {
+// applyOriginHeaders does what the origin's headers ask. A route ends the visit, or sells, only if the origin did not refuse the request.
+func (x *exchange) applyOriginHeaders(h http.Header) {
 	accepted := x.status < http.StatusBadRequest
 	finish := x.finish && accepted
 	if value := h[finishHeader]; value != nil {
@@ -180,8 +180,8 @@ func (x *exchange) noteStock(value string) {
 // fail answers for an origin that did not.
 func (x *exchange) fail(err error) {
 	if budget.IsShortage(err) {
-		x.refusal = crowded()
-		x.gate.write(x.ResponseWriter, &x.request, &x.verdict, asItIs)
+		x.refusal = overloaded()
+		x.gate.write(x.ResponseWriter, &x.request, &x.verdict, sameStatus)
 		return
 	}
 	status := http.StatusBadGateway
@@ -202,12 +202,12 @@ func (x *exchange) answerFor(status int, detail string, unknown bool) bool {
 		x.observe(true)
 	}
 	answer := x.verdict
-	if answer.refusal = retrying(status, detail, page.Unavailable, spread(4*time.Second)); unknown && (!x.request.safe() || status == http.StatusServiceUnavailable) {
+	if answer.refusal = retrying(status, detail, page.Unavailable, withJitter(4*time.Second)); unknown && (!x.request.safe() || status == http.StatusServiceUnavailable) {
 		answer.refusal = &refusal{Problem: problem(status, detail+", and may or may not have carried the request out")}
 		if x.request.wantsPage() || x.request.isHtmx() || x.request.isTurbo() {
 			answer.refusal.Page.State = page.Unsure
 		}
 	}
-	x.gate.write(x.ResponseWriter, &x.request, &answer, asItIs)
+	x.gate.write(x.ResponseWriter, &x.request, &answer, sameStatus)
 	return waiting
 }

@@ -16,7 +16,7 @@ import (
 // stateHeader marks an answer as the gate's own, and names the page's state.
 const stateHeader = "Admit-State"
 
-// refusal is an answer that the gate gives in the origin's place. It survives JSON, for nginx's sake.
+// refusal is an answer that the gate gives in the origin's place. It must survive JSON, to be relayed through nginx.
 type refusal struct {
 	// Problem is what a script gets, with Ticket if there is one. Its status serves the page too.
 	Problem *client.Problem
@@ -40,17 +40,17 @@ func retrying(status int, detail string, state page.State, pause time.Duration) 
 	return f
 }
 
-// spread lengthens a pause by up to a half, so that a crowd does not come back as one.
-func spread(pause time.Duration) time.Duration {
+// withJitter lengthens a pause by up to a half, so that clients do not all retry together.
+func withJitter(pause time.Duration) time.Duration {
 	return (pause + rand.N(pause/2)).Round(time.Second)
 }
 
 func unavailable() *refusal {
-	return retrying(http.StatusServiceUnavailable, "the line cannot be reached just now", page.Unavailable, spread(3*time.Second))
+	return retrying(http.StatusServiceUnavailable, "the line cannot be reached just now", page.Unavailable, withJitter(3*time.Second))
 }
 
-func crowded() *refusal {
-	return retrying(http.StatusServiceUnavailable, budget.Crowded, page.Unavailable, spread(3*time.Second))
+func overloaded() *refusal {
+	return retrying(http.StatusServiceUnavailable, budget.Overloaded, page.Unavailable, withJitter(3*time.Second))
 }
 
 func tokenNeeded() *refusal {
@@ -76,19 +76,19 @@ func redirect(location string) *refusal {
 	return f
 }
 
-// shut is the refusal for a join that the room has turned away.
-func shut(refused *queue.Refusal, message string) (f *refusal) {
+// joinRefused is the refusal for a join that the room has turned away.
+func joinRefused(refused *queue.Refusal, message string) (f *refusal) {
 	switch refused.Cause {
 	case queue.Closed:
 		f = retrying(http.StatusForbidden, "the room is closed", page.Closed, 0)
 	case queue.SoldOut:
-		f = retrying(http.StatusTooManyRequests, "everything is sold", page.SoldOut, spread(20*time.Second))
+		f = retrying(http.StatusTooManyRequests, "everything is sold", page.SoldOut, withJitter(20*time.Second))
 	case queue.Blocked, queue.Elsewhere:
-		f = retrying(http.StatusForbidden, httpx.ProblemOf(refused).Detail, page.State(refused.Cause), spread(30*time.Second))
+		f = retrying(http.StatusForbidden, httpx.ProblemOf(refused).Detail, page.State(refused.Cause), withJitter(30*time.Second))
 	case queue.Visited:
 		f = retrying(http.StatusForbidden, httpx.ProblemOf(refused).Detail, page.Visited, 0)
 	default:
-		f = retrying(http.StatusTooManyRequests, "the line is full", page.Full, spread(min(max(refused.RetryAfter, 5*time.Second), time.Minute)))
+		f = retrying(http.StatusTooManyRequests, "the line is full", page.Full, withJitter(min(max(refused.RetryAfter, 5*time.Second), time.Minute)))
 	}
 	f.Problem.ViolatedPolicies, f.Page.Message = []string{string(refused.Cause)}, message
 	return f
@@ -104,9 +104,9 @@ func (room *room) waiting(ticket *queue.Ticket, start int) *refusal {
 	return f
 }
 
-// furnish adds to a refusal what any of the room's pages may need: the form for a code, a challenge's sources, and a notice.
-func (room *room) furnish(r *request, f *refusal) {
-	f.Page.Room, f.Page.AsksCode = room.Name, room.HasAccessCodes() && room.heldCode(r) == nil || f.Page.State == page.CodeUsed
+// addPageDetails adds to a refusal what any of the room's pages may need: the form for a code, a challenge's sources, and a notice.
+func (room *room) addPageDetails(r *request, f *refusal) {
+	f.Page.Room, f.Page.AsksCode = room.Name, room.HasAccessCodes() && room.cookieCode(r) == nil || f.Page.State == page.CodeUsed
 	if challenge := room.Settings().Challenge; challenge.IsCaptcha() {
 		f.Page.Sources = challenge.Provider().Sources
 	}

@@ -20,11 +20,11 @@ import (
 func (g *Gate) relay(x *exchange, proxied *queue.Proxied, attempt *queue.Attempt, body io.Reader) error {
 	r := &x.request
 	caller := dispatch.Caller{Header: upstreamHeaders(r, proxied.Room), Body: body, Length: r.ContentLength}
-	caller.Interrupt = func() { _ = http.NewResponseController(x).SetReadDeadline(time.Now()) } // if it is closed, so much the better
+	caller.Interrupt = func() { _ = http.NewResponseController(x).SetReadDeadline(time.Now()) } // it fails only if the connection is closed
 	if websocket.IsWebSocketUpgrade(r.Request) {
 		caller.Header["Connection"], caller.Header["Upgrade"] = []string{"Upgrade"}, []string{"websocket"}
 	}
-	// The proxy panics if an answer breaks off, which is how the caller learns of that. The room hears first.
+	// If an answer breaks off, the proxy panics to abort the caller's connection. That is put off until the outcome is recorded.
 	var aborted any
 	caller.Relay = func(response *http.Response) {
 		defer func() { aborted = recover() }()
@@ -50,12 +50,12 @@ func (g *Gate) relay(x *exchange, proxied *queue.Proxied, attempt *queue.Attempt
 	case sent.Incomplete:
 		return problem(http.StatusRequestTimeout, "the body did not arrive whole within upstream.timeout, so the upstream got only its start")
 	default:
-		x.answerFor(statusOfSilence[sent.End], outcome.Error, outcome.Unknown)
+		x.answerFor(statusWithoutAnswer[sent.End], outcome.Error, outcome.Unknown)
 	}
 	return nil
 }
 
-var statusOfSilence = map[dispatch.End]int{
+var statusWithoutAnswer = map[dispatch.End]int{
 	dispatch.Broken: http.StatusBadGateway, dispatch.TimedOut: http.StatusGatewayTimeout, dispatch.Abandoned: http.StatusServiceUnavailable,
 }
 

@@ -24,8 +24,8 @@ func (g *Gate) write(w http.ResponseWriter, r *request, v *verdict, status func(
 	f, h := v.refusal, w.Header()
 	v.decorate(h)
 	neverStore(h)
-	// A proxy that relays only refusals would take a preflight's 204 for consent.
-	if (!r.isPreflight() || status(http.StatusNoContent) == http.StatusNoContent) && r.share(w) {
+	// A proxy that relays only refusals would let the request through on a preflight's 204.
+	if (!r.isPreflight() || status(http.StatusNoContent) == http.StatusNoContent) && r.writeCORS(w) {
 		return
 	}
 	if f.Location != "" && status(http.StatusFound) == http.StatusFound {
@@ -50,7 +50,7 @@ func (g *Gate) write(w http.ResponseWriter, r *request, v *verdict, status func(
 	_, _ = w.Write(body.Bytes()) // a client that has left needs no answer
 }
 
-func asItIs(status int) int { return status }
+func sameStatus(status int) int { return status }
 
 // render writes a refusal's body, and returns its status.
 func (g *Gate) render(body *bytes.Buffer, h http.Header, r *request, f *refusal) int {
@@ -131,7 +131,7 @@ func (g *Gate) asPage(handle httpx.Handler) httpx.Handler {
 			return nil
 		}
 		if r := direct(in, g.site.Load()); r.wantsPage() {
-			g.write(w, &r, &verdict{refusal: &refusal{Problem: httpx.ProblemOf(err)}}, asItIs)
+			g.write(w, &r, &verdict{refusal: &refusal{Problem: httpx.ProblemOf(err)}}, sameStatus)
 			return nil
 		}
 		return err

@@ -21,11 +21,11 @@ type request struct {
 	site *site
 	// target is the path and the query, still encoded.
 	method, host, target string
-	// greeted says that the client has just been sent a cookie.
-	greeted bool
+	// cookieSent says that the client has just been sent a cookie.
+	cookieSent bool
 	// unsent says that it comes from the page of a form that was not sent.
 	unsent bool
-	// forwarded says that a proxy asks about it, and statusMatters that the proxy takes any 2xx for consent.
+	// forwarded says that a proxy asks about it, and statusMatters that the proxy lets it through on any 2xx.
 	forwarded, statusMatters bool
 	// client is the client's address, once ip has been called.
 	client netip.Addr
@@ -87,7 +87,7 @@ func (r *request) read(source config.Source) string {
 // safe reports whether the request may be redirected or asked again.
 func (r *request) safe() bool { return r.method == http.MethodGet || r.method == http.MethodHead }
 
-// wantsPage tells a person who opens a page from a script, an image or an app.
+// wantsPage reports whether the request is a person's page load, and not from a script, an image or an app.
 func (r *request) wantsPage() bool {
 	// A service worker that passes a navigation on keeps its mode.
 	if mode := header(r.Header, "Sec-Fetch-Mode"); mode != "" {

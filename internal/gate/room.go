@@ -17,8 +17,8 @@ type room struct {
 	visits *visits.Cache
 	// down says that the last sync failed, so that requests need not wait to find that out.
 	down atomic.Bool
-	// crowdedUntil is how long the line is taken to be long, in Unix nanoseconds.
-	crowdedUntil atomic.Int64
+	// longLineUntil is how long the line is taken to be long, in Unix nanoseconds.
+	longLineUntil atomic.Int64
 
 	calls, failures, latency atomic.Int64
 	stock                    atomic.Pointer[int]
@@ -34,7 +34,7 @@ func newRoom(g *Gate, line *queue.Room) *room {
 	return r
 }
 
-// sync trades news with Redis, and notes whether it answered.
+// sync sends Redis this node's updates and reads those of the others. It notes whether it answered.
 func (room *room) sync(ctx context.Context) {
 	err := room.visits.Sync(ctx, room.Now())
 	if err == nil {

@@ -71,11 +71,11 @@ func (room *room) progress(r *request, finish bool) int64 {
 
 func (room *room) inGrace(r *request, c *credentials, finish bool, now time.Time) bool {
 	return c.lapsed != nil && (finish || !r.safe()) &&
-		(room.visits.InGrace(r.Context(), c.lapsed, r.from(), finish, now) || r.safe() && room.owesReceipt(r, c.lapsed, now))
+		(room.visits.InGrace(r.Context(), c.lapsed, r.from(), finish, now) || r.safe() && room.allowsReceipt(r, c.lapsed, now))
 }
 
-// keepAlive counts a page outside a room's routes as activity of the visitor's visit to that room.
-func (g *Gate) keepAlive(r *request, v *verdict) {
+// renewOtherVisits counts a page outside a room's routes as activity of the visitor's visit to that room.
+func (g *Gate) renewOtherVisits(r *request, v *verdict) {
 	looked := 0
 	for name, value := range cookies(r.Header) {
 		roomName, ours := strings.CutPrefix(name, cookiePrefix)

@@ -8,7 +8,7 @@ const (
 	admitted                // it came from a visitor who has a turn
 	graced                  // it came just after the end of a visit
 	observed                // it would have been held, by a room that only observes
-	held                    // a room held it back or turned it away
+	heldBack                // a room held it back or turned it away
 	limited                 // a limit refused it
 	fellBack                // it got a route's fallback
 	stored                  // it was stored as a job

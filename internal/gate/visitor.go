@@ -32,7 +32,7 @@ func (room *room) admit(r *request, v *verdict, finish bool, sells int) {
 		v.outcome, v.refusal, v.room, v.visit = observed, nil, room, nil
 	}
 	if v.refusal != nil {
-		room.furnish(r, v.refusal)
+		room.addPageDetails(r, v.refusal)
 	}
 	if v.refusal == nil && ends && !r.isRobot() {
 		v.finish = finish && v.outcome == admitted
@@ -51,31 +51,31 @@ func (room *room) check(r *request, v *verdict, finish, ends bool, now time.Time
 	}
 	switch {
 	case ends && r.isPrefetch() && (c.visit != nil || c.lapsed != nil):
-		v.refuse(held, notPrefetched())
+		v.refuse(heldBack, notPrefetched())
 	case c.visit != nil:
 		v.outcome, v.room, v.visit, v.hadPass = admitted, room, c.visit, true
 		room.renew(r, v, &c, now)
 	case room.inGrace(r, &c, finish, now):
 		v.outcome, v.room, v.visit, v.hadPass = graced, room, c.lapsed, true
 		if !r.safe() {
-			room.promiseReceipt(r, v, now)
+			room.allowReceipt(r, v, now)
 		}
 	case c.elsewhere && c.place.ticket == uuid.Nil:
 		room.turnAway(r, v, queue.ErrElsewhere)
 	case nonVisit != nil:
-		v.refuse(held, nonVisit)
+		v.refuse(heldBack, nonVisit)
 	case room.Settings().Observe && room.down.Load():
 		v.refuse(failed, unavailable())
 	case !budget.Claim(r.Context(), c.rank()):
-		v.refuse(failed, crowded())
+		v.refuse(failed, overloaded())
 	case c.place.ticket != uuid.Nil:
 		room.resume(r, v, &c, now)
-	case r.greeted:
-		v.refuse(held, cookiesOff())
+	case r.cookieSent:
+		v.refuse(heldBack, cookiesOff())
 	default:
-		room.greet(r, v, &c, now)
+		room.admitNewcomer(r, v, &c, now)
 	}
-	c.dropSpare(r, v)
+	c.dropUnusedOffers(r, v)
 }
 
 // rank is that of a request that has no pass.
@@ -86,7 +86,7 @@ func (c *credentials) rank() budget.Rank {
 	return budget.Newcomer
 }
 
-// renew gives the holder of a pass a newer one, if that is due.
+// renew gives the holder of a pass a newer one, if it would expire too soon.
 func (room *room) renew(r *request, v *verdict, c *credentials, now time.Time) {
 	// A cookie must outlast the slot. An app has been told to renew its pass half way, and is given that long.
 	need := room.Settings().Session.Std()
@@ -102,7 +102,7 @@ func (room *room) renew(r *request, v *verdict, c *credentials, now time.Time) {
 	}
 }
 
-// resume deals with the holder of a place, whose ticket may be still to make, waiting, due or gone.
+// resume deals with the holder of a place, whose ticket may be not made yet, waiting, admitted or gone.
 func (room *room) resume(r *request, v *verdict, c *credentials, now time.Time) {
 	invite, id := room.invitation(r, now), c.place.ticket
 	if c.place.stage != offered {
@@ -112,19 +112,19 @@ func (room *room) resume(r *request, v *verdict, c *credentials, now time.Time) 
 			room.answer(r, v, c, c.place, ticket, err)
 			return
 		}
-		if c.place.stage == lined && invite.outranks() {
+		if c.place.stage == queued && invite.outranks() {
 			id = room.DeriveID("upgrade", id.String()) // the same for every tab
 		}
 	}
 	if invite == nil && room.Settings().RequireToken {
-		v.refuse(held, tokenNeeded())
+		v.refuse(heldBack, tokenNeeded())
 		return
 	}
 	join := room.joinAs(r, invite, id)
 	join.Claim = true
 	ticket, err := room.Join(r.Context(), join)
 	if err == nil {
-		room.noteCrowd(ticket, now)
+		room.noteLongLine(ticket, now)
 		if join.ID != c.place.ticket {
 			room.visits.EndLater(queue.Use{Ticket: c.place.ticket, From: r.from()})
 		}
@@ -132,12 +132,12 @@ func (room *room) resume(r *request, v *verdict, c *credentials, now time.Time) 
 	room.answer(r, v, c, place{ticket: join.ID, stage: stageFor(invite)}, ticket, err)
 }
 
-// improves reports whether an invitation is worth giving up a place for: it has a lane, or lifts a crowded address's handicap.
+// improves reports whether an invitation is worth giving up a place for: it has a lane, or gets a visitor from a crowded address into the draw.
 func (room *room) improves(invite *invitation, at place, ticket *queue.Ticket, now time.Time) bool {
 	if invite == nil || ticket.State != client.Waiting || invite.Subject != "" && room.accountID(invite) == at.ticket {
 		return false
 	}
-	return invite.outranks() && (at.stage == lined || invite.holder != "") ||
+	return invite.outranks() && (at.stage == queued || invite.holder != "") ||
 		invite.Subject != "" && ticket.Crowded && now.Before(room.Settings().OpensAt)
 }
 
@@ -164,7 +164,7 @@ func stageFor(invite *invitation) stage {
 	if invite != nil {
 		return invited
 	}
-	return lined
+	return queued
 }
 
 // answer turns what the room said of a place into the verdict.
@@ -184,7 +184,7 @@ func (room *room) answer(r *request, v *verdict, c *credentials, at place, ticke
 		} else if at != c.place || isOffer(c.cookie) {
 			c.keep(r, v, room, room.writePlace(at), room.placeLife(now))
 		}
-		v.refuse(held, room.waiting(ticket, at.start))
+		v.refuse(heldBack, room.waiting(ticket, at.start))
 		return
 	}
 	claimed := c.place.ticket != uuid.Nil
@@ -219,9 +219,9 @@ func (room *room) turnAway(r *request, v *verdict, err error) {
 		v.refuse(failed, f)
 	case refused.Cause == queue.CodeUsed:
 		v.setCookie(r, codeCookie+room.Name, "", 0)
-		v.refuse(held, codeRefused(page.CodeUsed, httpx.ProblemOf(refused).Detail, local(r.target)))
+		v.refuse(heldBack, codeRefused(page.CodeUsed, httpx.ProblemOf(refused).Detail, local(r.target)))
 	default:
-		v.refuse(held, shut(refused, room.Settings().Message))
+		v.refuse(heldBack, joinRefused(refused, room.Settings().Message))
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// provenance lists the headers that origins take a proxy's word for. Those marked true are
+// provenance lists the headers that origins trust a proxy to set. Those marked true are
 // always the gate's to set, or would move a request to a path that its route did not see.
 var provenance = map[string]bool{
 	"Forwarded": true, "X-Forwarded-For": true, "X-Forwarded-Host": true, "X-Real-Ip": true,

@@ -32,7 +32,7 @@ var refusals = map[queue.Cause]struct {
 	queue.Closed:  {"the room is closed", time.Minute},
 }
 
-// forbidden has the refusals that waiting does not cure.
+// forbidden has the refusals that a retry would get again.
 var forbidden = map[queue.Cause]string{
 	queue.Blocked:     "this address is blocked",
 	queue.Elsewhere:   "this place or pass is in use elsewhere, from as many networks as the room allows",

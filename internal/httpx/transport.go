@@ -30,7 +30,7 @@ func NewTransport() *http.Transport {
 // NoRedirects is the CheckRedirect of a client that takes a redirect as the answer.
 func NoRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-// PreventReplay hides an idempotency key from net/http, which would take it as leave to send a POST twice.
+// PreventReplay hides an idempotency key from net/http, which would otherwise think it safe to send a POST twice.
 func PreventReplay(h http.Header) {
 	for _, name := range [...]string{IdempotencyHeader, "X-Idempotency-Key"} {
 		if values, ok := h[name]; ok {

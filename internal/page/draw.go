@@ -15,7 +15,7 @@ var (
 	//go:embed assets/draw.css
 	drawStyle string
 
-	drawTemplate = template.Must(template.New("draw").Parse(squeeze(drawSource)))
+	drawTemplate = template.Must(template.New("draw").Parse(minify(drawSource)))
 	// The page begins in one of the first three states, and its script moves it on.
 	drawStates = []State{"none", "gathering", "checking", "verified", "outside", "failed", "unreachable"}
 )

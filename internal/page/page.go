@@ -37,14 +37,14 @@ var (
 	// imports matches the line that page.js needs only when it is checked as a file of its own.
 	imports = regexp.MustCompile(`(?m)^import .*\n`)
 
-	style  = squeeze(styleSource)
-	script = squeeze(browser.Source + imports.ReplaceAllString(scriptSource, ""))
+	style  = minify(styleSource)
+	script = minify(browser.Source + imports.ReplaceAllString(scriptSource, ""))
 )
 
 // Files are what the pages load from under /_admit/, by name.
 var Files = map[string]string{
-	"fallback.js": squeeze(fallback), "page.js": script, "page.css": style, "draw.css": squeeze(drawStyle),
-	"back.js": squeeze(back), "back.html": `<!doctype html><meta name="color-scheme" content="light dark"><script src="back.js"></script>`,
+	"fallback.js": minify(fallback), "page.js": script, "page.css": style, "draw.css": minify(drawStyle),
+	"back.js": minify(back), "back.html": `<!doctype html><meta name="color-scheme" content="light dark"><script src="back.js"></script>`,
 }
 
 const basePolicy = "base-uri 'none'; default-src 'none'; img-src 'self' data:"
@@ -54,7 +54,7 @@ var scriptHash = func() string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'"
 }()
 
-func squeeze(source string) string { return filler.ReplaceAllString(source, "") }
+func minify(source string) string { return filler.ReplaceAllString(source, "") }
 
 // Look is the operator's part in the page. The zero value is the plain page.
 type Look struct {
@@ -110,8 +110,8 @@ type Data struct {
 func New(look Look) (*Page, error) {
 	p := &Page{look: look, texts: withTexts(look.Text), policy: policyWith(""), prerendered: xsync.NewMap[variant, prerenderedPage]()}
 	p.matched, _ = lru.New[string, string](1024) // only a size of zero fails
-	p.template = template.Must(template.New("template").Parse(squeeze(parts)))
-	if _, err := p.template.Parse(cmp.Or(look.Template, squeeze(builtin))); err != nil || look.Template == "" {
+	p.template = template.Must(template.New("template").Parse(minify(parts)))
+	if _, err := p.template.Parse(cmp.Or(look.Template, minify(builtin))); err != nil || look.Template == "" {
 		return p, err
 	}
 	p.policy = "base-uri 'none'"
@@ -156,7 +156,7 @@ func (p *Page) Render(out *bytes.Buffer, s Status, lang string) error {
 }
 
 func (p *Page) data(s Status, lang string) Data {
-	text, way := p.texts[lang], s.way()
+	text, next := p.texts[lang], s.nextStep()
 	d := Data{
 		View: p.View(s, lang), Lang: lang, Text: text,
 		Name: p.look.Name, Color: cmp.Or(p.look.Color, "#4f46e5"), Logo: p.look.LogoURL, HomeURL: cmp.Or(p.look.Home, "/"),
@@ -169,13 +169,13 @@ func (p *Page) data(s Status, lang string) Data {
 	if s.AsksCode {
 		d.CodeRoom = s.Room
 	}
-	if s.Unsent && way.home {
+	if s.Unsent && next.home {
 		d.Unsent = text["unsent_final"]
 	} else if s.Unsent {
 		d.Unsent = text["unsent"]
 	}
-	if way.refresh > 0 {
-		d.Refresh = strconv.Itoa(int(math.Ceil(way.refresh.Seconds())))
+	if next.refresh > 0 {
+		d.Refresh = strconv.Itoa(int(math.Ceil(next.refresh.Seconds())))
 	}
 	return d
 }

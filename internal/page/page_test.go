@@ -75,7 +75,7 @@ func TestEveryStateHasASmallSelfContainedPage(t *testing.T) {
 func TestEveryStateHasAWayOn(t *testing.T) {
 	for _, state := range States {
 		for _, unsent := range []bool{false, true} {
-			if s := (Status{State: state, Unsent: unsent}); s.way() == (way{}) {
+			if s := (Status{State: state, Unsent: unsent}); s.nextStep() == (nextStep{}) {
 				t.Errorf("%+v has none", s)
 			}
 		}
@@ -89,7 +89,7 @@ func TestALongCountdownHasDays(t *testing.T) {
 }
 
 func TestPrerenderedPagesMatchTheTemplate(t *testing.T) {
-	executed, _ := New(Look{Template: squeeze(builtin)})
+	executed, _ := New(Look{Template: minify(builtin)})
 	for _, state := range States {
 		for _, s := range []Status{sample(state), {State: state, ReturnURL: "/cart", Message: `<a href="x">&`}} {
 			if rendered(t, plain, s, "zh") != rendered(t, executed, s, "zh") {
@@ -142,7 +142,7 @@ func TestAWaitIsRoundedOutwards(t *testing.T) {
 
 // BenchmarkRender compares the prerendered page with executing its template for each visitor.
 func BenchmarkRender(b *testing.B) {
-	for name, look := range map[string]Look{"prerendered": {}, "template": {Template: squeeze(builtin)}} {
+	for name, look := range map[string]Look{"prerendered": {}, "template": {Template: minify(builtin)}} {
 		b.Run(name, func(b *testing.B) {
 			p, err := New(look)
 			if err != nil {

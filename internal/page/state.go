@@ -33,8 +33,8 @@ const (
 	Preview     State = "preview"
 )
 
-// way is how a visitor gets on from a state. Each state has at least one of the three.
-type way struct {
+// nextStep is how a visitor leaves a state. Each state has at least one of the three.
+type nextStep struct {
 	// refresh is when the page loads again by itself, unless its status gives a time.
 	refresh time.Duration
 	// action names the text of a button that asks again.
@@ -43,7 +43,7 @@ type way struct {
 	home bool
 }
 
-var ways = map[State]way{
+var nextSteps = map[State]nextStep{
 	Early:       {refresh: 30 * time.Second},
 	Waiting:     {refresh: 5 * time.Second},
 	Paused:      {refresh: 10 * time.Second},
@@ -67,11 +67,11 @@ var ways = map[State]way{
 }
 
 // States lists every state.
-var States = slices.Sorted(maps.Keys(ways))
+var States = slices.Sorted(maps.Keys(nextSteps))
 
-// way returns the state's way on. A page that says that a form was not sent stays until it is read, unless it has a place to look after.
-func (s *Status) way() way {
-	w := ways[s.State]
+// nextStep returns that of the status. A page that says that a form was not sent stays until it is read, unless it has a place to look after.
+func (s *Status) nextStep() nextStep {
+	w := nextSteps[s.State]
 	if s.Refresh > 0 {
 		w.refresh = s.Refresh
 	}
@@ -82,7 +82,7 @@ func (s *Status) way() way {
 	case w.home:
 		w.refresh = 0
 	case w.action == "":
-		w = way{action: "retry"}
+		w = nextStep{action: "retry"}
 	}
 	return w
 }

@@ -84,8 +84,8 @@ type View struct {
 func (p *Page) View(s Status, lang string) View {
 	text := p.texts[lang]
 	v := View{State: s.State, Title: text[string(s.State)+"_title"], Detail: text[string(s.State)+"_detail"], Message: s.Message}
-	way := s.way()
-	if v.Tab, v.Action = v.Title, text[way.action]; way.home {
+	next := s.nextStep()
+	if v.Tab, v.Action = v.Title, text[next.action]; next.home {
 		v.Home = text["back_to_shop"]
 	}
 	inLine := s.State == Early || s.State == Waiting || s.State == Paused

@@ -55,7 +55,7 @@ func (o *observations) answer() *answer {
 		since := func(t time.Time) time.Duration { return max(0, min(t.Sub(p.joining.from), t.Sub(opens))) }
 		switch turn := cmp.Or(p.turn, sent[p.number], p.inside.from); {
 		case p.fate == served:
-			if a.in++; p.kind != sleeping || !p.strayed { // a sleeper's wait is their own doing
+			if a.in++; p.kind != sleeping || !p.maybeAbsent { // a sleeper's wait is their own doing
 				waits = append(waits, since(turn))
 			}
 		case p.fate == stillWaiting && p.stays():
@@ -68,9 +68,9 @@ func (o *observations) answer() *answer {
 		return a
 	}
 	rest, known := o.rest(a)
-	held := min(rest, seconds(o.last().HeldMillis/1000)) // until a quota renews, nobody moves
+	stopped := min(rest, seconds(o.last().HeldMillis/1000)) // until a quota renews, nobody moves
 	for i, age := range ages {
-		waits = append(waits, age+held+time.Duration(float64(rest-held)*float64(i+1)/float64(a.left)))
+		waits = append(waits, age+stopped+time.Duration(float64(rest-stopped)*float64(i+1)/float64(a.left)))
 	}
 	a.all, a.clears, a.endless = summarise(waits), max(0, o.length()-o.opening())+rest, !known
 	return a

@@ -33,7 +33,7 @@ func cutOff(in int, limit queue.Limit) *observations {
 		o.samples[i].Limit = limit
 	}
 	for i := in; i < len(o.people); i++ {
-		o.people[i].fate, o.people[i].turn, o.people[i].inside = stillWaiting, time.Time{}, stretch{}
+		o.people[i].fate, o.people[i].turn, o.people[i].inside = stillWaiting, time.Time{}, period{}
 	}
 	return o
 }
@@ -62,7 +62,7 @@ func TestAShortRunKeepsNoPromise(t *testing.T) {
 func TestABusyMachineIsNamedFirst(t *testing.T) {
 	t.Parallel()
 	o := flawless()
-	o.stalls = []stretch{{o.start, o.start.Add(40 * time.Second)}}
+	o.stalls = []period{{o.start, o.start.Add(40 * time.Second)}}
 	expectText(t, printed(o), `^\n600 of 600 .*\nThis machine could not keep up`)
 }
 
@@ -78,7 +78,7 @@ func TestAdvice(t *testing.T) {
 		{"rate: 100/s, spend: l" + jobs + "\nlimits: {l: {rules: [{name: daily, quota: 90/day}]}}", "", `^Set quota: 500/day in the rule daily of the limit l, `},
 	} {
 		p := must(planFor(t, "rooms: {r: {"+c.settings, "--visitors 500 --over 10s "+c.flags))
-		o := &observations{plan: p, people: p.cast(), samples: []sample{{}}}
+		o := &observations{plan: p, people: p.newPeople(), samples: []sample{{}}}
 		expectText(t, strings.Join(o.advice(&answer{}), "\n"), c.want)
 	}
 }
@@ -87,7 +87,7 @@ func TestAdvice(t *testing.T) {
 func TestTheModelIsNoSlowerThanARealRoom(t *testing.T) {
 	t.Parallel()
 	p := must(planFor(t, "rooms: {r: {rate: 50/s, max_active: 2"+shopGate, "--visitors 16 --over 100ms --visit 300ms --for 2m --leavers 0 --sleepers 0 --reloaders 0 --no-cookies 0"))
-	people := p.cast()
+	people := p.newPeople()
 	for i := range people {
 		people[i].comes = 0
 	}

@@ -12,27 +12,27 @@ import (
 
 // The crowd has a fixed number of goroutines and connections, so its size costs only memory.
 const (
-	// callers make the joins and the polls from far back, which may fall behind.
-	callers = 128
-	// browsers make the requests of those near the front or inside, which must not queue behind them.
-	browsers = 768
-	// maxLasting bounds the WebSockets, or the requests that the gate holds. Visitors beyond it poll.
-	maxLasting = 4000
+	// farWorkers make the joins and the polls from far back, which may fall behind.
+	farWorkers = 128
+	// nearWorkers make the requests of those near the front or inside, which must not queue behind them.
+	nearWorkers = 768
+	// maxLongLived bounds the WebSockets, or the requests that the gate holds. Visitors beyond it poll.
+	maxLongLived = 4000
 )
 
 // step is the next thing that a person does. An error has it tried again.
 type step func(context.Context, *person) error
 
-type move struct {
+type action struct {
 	person *person
 	step   step
 }
 
 // crowd acts for every person, each at their time.
 type crowd struct {
-	*door
-	people             []person
-	far, near, lasting chan move
+	*requester
+	people               []person
+	far, near, longLived chan action
 	// sockets has an element for each that is open.
 	sockets chan struct{}
 	// left counts those whose run has not ended; gone is closed when it is zero.
@@ -60,29 +60,29 @@ type tally struct {
 
 func newCrowd(p *plan, people []person, s *stack) *crowd {
 	c := &crowd{
-		door: newDoor(p, s), people: people, gone: make(chan struct{}),
-		far: make(chan move, len(people)), near: make(chan move, len(people)), tally: tally{Refusals: map[string]int{}},
+		requester: newRequester(p, s), people: people, gone: make(chan struct{}),
+		far: make(chan action, len(people)), near: make(chan action, len(people)), tally: tally{Refusals: map[string]int{}},
 		// Each connection has both its ends in this process.
-		lasting: make(chan move, len(people)), sockets: make(chan struct{}, min(len(people), maxLasting, int(budget.Current().Files/5))),
+		longLived: make(chan action, len(people)), sockets: make(chan struct{}, min(len(people), maxLongLived, int(budget.Current().Files/5))),
 	}
 	c.left.Store(int64(len(people)))
 	return c
 }
 
-// run acts until everybody is gone or the time is up, and lets the short requests in hand finish unless ctx ends.
+// run acts until everybody is gone or the time is up, and lets the short requests under way finish unless ctx ends.
 func (c *crowd) run(ctx context.Context) {
 	running, stop := context.WithDeadline(ctx, c.stack.start.Add(c.For))
 	var actors sync.WaitGroup
-	for moves, count := range map[chan move]int{c.far: callers, c.near: browsers, c.lasting: cap(c.sockets)} {
+	for actions, count := range map[chan action]int{c.far: farWorkers, c.near: nearWorkers, c.longLived: cap(c.sockets)} {
 		ctx := ctx
-		if moves == c.lasting {
+		if actions == c.longLived {
 			ctx = running
 		}
 		for range count {
 			actors.Go(func() {
 				for running.Err() == nil {
 					select {
-					case m := <-moves:
+					case m := <-actions:
 						c.act(ctx, m)
 					case <-running.Done():
 					}
@@ -92,13 +92,13 @@ func (c *crowd) run(ctx context.Context) {
 	}
 	arrivals := c.far
 	if c.held() {
-		arrivals = c.lasting
+		arrivals = c.longLived
 	}
 	for i := 0; i < len(c.people) && running.Err() == nil; i++ {
 		p := &c.people[i]
-		p.due = c.stack.start.Add(p.comes)
-		if loop.Sleep(running, time.Until(p.due)) {
-			arrivals <- move{p, c.arrive}
+		p.scheduled = c.stack.start.Add(p.comes)
+		if loop.Sleep(running, time.Until(p.scheduled)) {
+			arrivals <- action{p, c.arrive}
 		}
 	}
 	select {
@@ -110,8 +110,8 @@ func (c *crowd) run(ctx context.Context) {
 	c.http.CloseIdleConnections()
 }
 
-func (c *crowd) act(ctx context.Context, m move) {
-	behind := time.Since(m.person.due)
+func (c *crowd) act(ctx context.Context, m action) {
+	behind := time.Since(m.person.scheduled)
 	err := m.step(ctx, m.person)
 	c.count(func(t *tally) {
 		t.Behind = max(t.Behind, behind)
@@ -131,9 +131,9 @@ func (c *crowd) act(ctx context.Context, m move) {
 }
 
 // after has a person take a step later. It must be the last thing that a step does with them.
-func (c *crowd) after(pause time.Duration, moves chan move, p *person, next step) {
-	p.due = time.Now().Add(pause)
-	time.AfterFunc(pause, func() { moves <- move{p, next} })
+func (c *crowd) after(pause time.Duration, actions chan action, p *person, next step) {
+	p.scheduled = time.Now().Add(pause)
+	time.AfterFunc(pause, func() { actions <- action{p, next} })
 }
 
 func (c *crowd) count(change func(*tally)) {

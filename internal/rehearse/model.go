@@ -44,7 +44,7 @@ func (l line) longestWait() time.Duration {
 			stay = l.room.ClaimWithin.Std().Seconds()
 		}
 		// Whoever goes silent has their turn all the same, unless they are found absent first.
-		foundAbsent := !l.room.HoldsJobs() && (1-p.whim)*wait > l.room.AbsentAfter.Std().Seconds()
+		foundAbsent := !l.room.HoldsJobs() && (1-p.quitShare)*wait > l.room.AbsentAfter.Std().Seconds()
 		if p.kind == cookieless && wait > 0 || p.kind == cancelling && wait > 1 || p.kind == vanishing && foundAbsent {
 			continue
 		}

@@ -57,47 +57,47 @@ type person struct {
 	// reseller numbers the one whose cookie jar this is, and copy a further holder of its pass. Both count from 1.
 	reseller, copy int
 	comes          time.Duration
-	// whim is the share of their wait after which they leave or fall asleep.
-	whim float64
+	// quitShare is the share of their wait after which they leave or fall asleep.
+	quitShare float64
 	// A visit is divided into pages, each part long, which are counted down. A job is one part.
 	visit time.Duration
 	pages int
 	part  time.Duration
 
 	// What they hold.
-	cookies  []cookie
-	url      string
-	id       uuid.UUID
-	ticketed bool
-	knocks   int
-	// quits is when they act on their whim, or zero if they never will.
+	cookies       []cookie
+	url           string
+	id            uuid.UUID
+	ticketed      bool
+	entryRequests int
+	// quits is when they leave or fall asleep, or zero if they never will.
 	quits time.Time
-	// asked is when they last sent a request that was answered, and due when they were to send the next.
-	asked, due time.Time
+	// asked is when they last sent a request that was answered, and scheduled when they were to send the next.
+	asked, scheduled time.Time
 
 	// What came of it.
 	fate fate
 	// joining runs from their first request to the reply that gave them a ticket.
-	joining stretch
+	joining period
 	drawn   bool
-	// strayed says that they may have been absent, and so have let others by.
-	strayed bool
+	// maybeAbsent says that they may have been absent, and so have let others by.
+	maybeAbsent bool
 	// wait is the estimate that they are judged by, and toldAt when they heard it.
 	wait   promise.Wait
 	toldAt time.Time
 	turn   time.Time
-	// inside is a stretch in which they certainly held a slot.
-	inside stretch
+	// inside is a period in which they certainly held a slot.
+	inside period
 	// copiesIn counts the copies of a reseller's pass that got in.
 	copiesIn int
 }
 
-// cast draws the crowd from the seed.
-func (p *plan) cast() []person {
+// newPeople generates the crowd from the seed.
+func (p *plan) newPeople() []person {
 	random, lanes := rand.New(rand.NewPCG(p.Seed, 0)), p.lanes()
 	people := make([]person, p.Visitors)
 	for i := range people {
-		one := person{number: i, kind: p.drawKind(random), comes: p.drawArrival(random), whim: random.Float64(), fate: notYetCome}
+		one := person{number: i, kind: p.randomKind(random), comes: p.randomArrival(random), quitShare: random.Float64(), fate: notYetCome}
 		if len(lanes) > 0 && random.IntN(5) == 0 {
 			one.lane = lanes[random.IntN(len(lanes))]
 		}
@@ -106,7 +106,7 @@ func (p *plan) cast() []person {
 		if p.bySubject() && random.IntN(2) == 0 {
 			one.tenant = "tenant-" + strconv.Itoa(random.IntN(3))
 		}
-		p.drawVisit(random, &one)
+		p.randomVisit(random, &one)
 		people[i] = one
 	}
 	people = append(people, p.jars(random)...)
@@ -114,7 +114,7 @@ func (p *plan) cast() []person {
 	return people
 }
 
-func (p *plan) drawVisit(random *rand.Rand, one *person) {
+func (p *plan) randomVisit(random *rand.Rand, one *person) {
 	const sigma = 0.5
 	one.pages, one.part = 1, time.Duration(float64(p.Visit)*math.Exp(sigma*random.NormFloat64()-sigma*sigma/2))
 	if one.visit = one.part; !p.room.HoldsJobs() {
@@ -124,7 +124,7 @@ func (p *plan) drawVisit(random *rand.Rand, one *person) {
 	}
 }
 
-func (p *plan) drawKind(random *rand.Rand) kind {
+func (p *plan) randomKind(random *rand.Rand) kind {
 	lot := 100 * random.Float64()
 	for drawn, share := range []float64{
 		cancelling: p.Leavers / 2, vanishing: p.Leavers / 2, sleeping: p.Sleepers, reloading: p.Reloaders, cookieless: p.NoCookies,
@@ -136,8 +136,8 @@ func (p *plan) drawKind(random *rand.Rand) kind {
 	return patient
 }
 
-// drawArrival has a ramp grow evenly. Of a stampede, two thirds come at once and the rest trickle in.
-func (p *plan) drawArrival(random *rand.Rand) time.Duration {
+// randomArrival has a ramp grow evenly. Of a stampede, two thirds come at once and the rest trickle in.
+func (p *plan) randomArrival(random *rand.Rand) time.Duration {
 	when, within := random.Float64(), p.Over
 	if p.Shape == "ramp" {
 		when = math.Sqrt(when)
@@ -181,13 +181,13 @@ func (p *person) keep(cookies []*http.Cookie) {
 	}
 }
 
-// hear notes an estimate: the first, and then the first of a room that is warm.
-func (p *person) hear(t *client.Ticket, now, warm time.Time, rate float64) {
+// noteEstimate notes an estimate: the first, and then the first of a room that is warm.
+func (p *person) noteEstimate(t *client.Ticket, now, warm time.Time, rate float64) {
 	if t.WaitSeconds == nil || !p.toldAt.IsZero() && (p.toldAt.After(warm) || now.Before(warm)) {
 		return
 	}
 	if p.toldAt.IsZero() && p.kind != patient && p.kind != reloading {
-		p.quits = now.Add(seconds(p.whim * *t.WaitSeconds))
+		p.quits = now.Add(seconds(p.quitShare * *t.WaitSeconds))
 	}
 	p.toldAt = now
 	p.wait = promise.Wait{Told: *t.WaitSeconds, Low: t.WaitRangeSeconds[0], High: t.WaitRangeSeconds[1], Plain: float64(t.Position) / rate}

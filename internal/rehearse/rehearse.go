@@ -27,7 +27,7 @@ type observations struct {
 	people  []person
 	tally   tally
 	samples []sample
-	stalls  []stretch
+	stalls  []period
 	jobs    []job
 	memory  uint64
 	// finished says that everyone was through before the run ended.
@@ -47,7 +47,7 @@ func Run(ctx context.Context, options Options, out, progress io.Writer) error {
 	}
 	file.Close()
 	fmt.Fprintln(out, p.describe())
-	seen, err := p.perform(ctx, p.cast(), progress)
+	seen, err := p.perform(ctx, p.newPeople(), progress)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (p *plan) perform(outer context.Context, people []person, progress io.Write
 	watch.Go(func() {
 		w.run(watching, p.For, func(now sample) {
 			bar.Describe(fmt.Sprintf("%d waiting, %d inside, %d turns", now.Waiting, now.Active, now.Totals.Admitted))
-			_ = bar.Set64(int64(min(now.at.Sub(s.start), p.For-time.Second).Seconds())) // the bar is only a courtesy
+			_ = bar.Set64(int64(min(now.at.Sub(s.start), p.For-time.Second).Seconds())) // a broken progress bar must not stop the run
 			c.reportStock(watching, now)
 		})
 	})

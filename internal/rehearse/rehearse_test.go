@@ -50,7 +50,7 @@ func TestAResellersShareIsReported(t *testing.T) {
 	t.Parallel()
 	p := must(planFor(t, "rooms: {r: {rate: 200/s, places_per_address: 2, opens_at: 2001-01-01T00:00:00Z"+shopGate,
 		"--visitors 30 --resellers 2 --jars 30 --shared-passes 4 --over 2s --visit 100ms --for 2m --leavers 0 --sleepers 0 --no-cookies 0"))
-	seen := must(p.perform(t.Context(), p.cast(), io.Discard))
+	seen := must(p.perform(t.Context(), p.newPeople(), io.Discard))
 	outcome, evidence := seen.judgeFairness()
 	if outcome != kept || !strings.Contains(evidence, "60 of 90 tickets") || !strings.Contains(evidence, "Of 240 copies of their passes, 120 got in") {
 		t.Errorf("%s: %s", outcome, evidence)
@@ -73,7 +73,7 @@ func TestACrowdGetsThrough(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := must(planFor(t, c.settings, "--visitors 40 --over 500ms --visit 100ms --for 2m --leavers 20 --sleepers 10 --reloaders 20 "+c.flags))
-			people := p.cast()
+			people := p.newPeople()
 			for i := range people {
 				people[i].comes = min(people[i].comes, p.Over) // no stragglers
 			}
@@ -103,8 +103,8 @@ func TestACrowdGetsThrough(t *testing.T) {
 
 func TestTheSeedDecidesTheCrowd(t *testing.T) {
 	t.Parallel()
-	cast := func(seed string) []person { return must(planFor(t, visitorRoom+shopGate, "--seed "+seed)).cast() }
-	if first := cast("1"); !reflect.DeepEqual(first, cast("1")) || reflect.DeepEqual(first, cast("2")) {
+	newPeople := func(seed string) []person { return must(planFor(t, visitorRoom+shopGate, "--seed "+seed)).newPeople() }
+	if first := newPeople("1"); !reflect.DeepEqual(first, newPeople("1")) || reflect.DeepEqual(first, newPeople("2")) {
 		t.Error("want the same crowd from the same seed, and another from another")
 	}
 }

@@ -67,7 +67,7 @@ func (o *observations) report() *report {
 	if r.Broken() {
 		r.Warnings = append(r.Warnings, "A promise was broken; see below.")
 	}
-	if o.stalledIn(stretch{o.start, o.last().at}) > o.length()/2 {
+	if o.stalledIn(period{o.start, o.last().at}) > o.length()/2 {
 		r.Warnings = append(r.Warnings, "This machine could not keep up, so the waits are longer than your settings alone would make them.")
 	}
 	return r
@@ -100,7 +100,7 @@ func (o *observations) notes() (notes []string) {
 	if o.tally.Errors > 0 {
 		notes = append(notes, fmt.Sprintf("%d requests failed and were tried again. The first: %s", o.tally.Errors, o.tally.FirstError))
 	}
-	stalled := o.stalledIn(stretch{o.start, o.last().at})
+	stalled := o.stalledIn(period{o.start, o.last().at})
 	if o.tally.Behind > time.Second || stalled > time.Second {
 		notes = append(notes, fmt.Sprintf("This machine carried the crowd as well as admit: it stood still for %v in all, and the crowd fell up to %v behind its script.",
 			stalled.Round(100*time.Millisecond), o.tally.Behind.Round(100*time.Millisecond)))

@@ -15,8 +15,8 @@ const maxResellers, maxCopies = 10_000, 250
 func (p *plan) jars(random *rand.Rand) []person {
 	jars := make([]person, p.Resellers*p.Jars)
 	for i := range jars {
-		jars[i] = person{number: p.Visitors + i, reseller: 1 + i%p.Resellers, comes: p.drawArrival(random), fate: notYetCome}
-		p.drawVisit(random, &jars[i])
+		jars[i] = person{number: p.Visitors + i, reseller: 1 + i%p.Resellers, comes: p.randomArrival(random), fate: notYetCome}
+		p.randomVisit(random, &jars[i])
 	}
 	return jars
 }
@@ -62,7 +62,7 @@ func (o *observations) judgeFairness() (outcome, string) {
 	var lastDrawn time.Time
 	ahead, maxAhead, passes, copies, widest := map[int]int{}, 0, 0, 0, 0
 	for _, p := range served {
-		if p.reseller == 0 && p.drawn && !p.strayed {
+		if p.reseller == 0 && p.drawn && !p.maybeAbsent {
 			lastDrawn = p.turn
 		}
 	}

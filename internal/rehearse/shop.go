@@ -16,12 +16,12 @@ const shopHeader = "Rehearsal-Shop"
 // slowestPage keeps slow pages from tying up the crowd's connections.
 const slowestPage = 3 * time.Second
 
-// stretch is a span of the run.
-type stretch struct{ from, to time.Time }
+// period is a part of the run.
+type period struct{ from, to time.Time }
 
 // job is one request that the upstream saw.
 type job struct {
-	stretch
+	period
 	person int
 }
 
@@ -77,7 +77,7 @@ func (s *shop) pause(part time.Duration) time.Duration {
 func (s *shop) began(person int, at time.Time) (index int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.jobs = append(s.jobs, job{stretch{at, at}, person})
+	s.jobs = append(s.jobs, job{period{at, at}, person})
 	return len(s.jobs) - 1
 }
 

@@ -58,6 +58,6 @@ func (c *crowd) readSocket(ctx context.Context, p *person) error {
 		case err != nil || t.State != client.Waiting:
 			return err
 		}
-		c.hear(p, &t)
+		c.noteEstimate(p, &t)
 	}
 }

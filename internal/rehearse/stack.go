@@ -27,7 +27,7 @@ type stack struct {
 	addrs       map[string]string
 	apiKey      string
 	tokenSecret string
-	// store, queue and room look on, as another process on the same Redis would.
+	// store, queue and room only observe, as another process on the same Redis would.
 	store *store.Store
 	queue *queue.Queue
 	room  *queue.Room
@@ -66,7 +66,7 @@ func (s *stack) open(ctx context.Context, p *plan) error {
 	if err := s.serve(ctx, &app.Serve{Config: file, Redis: redis.URL, Listen: anyPort, AdminListen: anyPort}); err != nil {
 		return err
 	}
-	return s.lookOn(ctx, redis.URL, p.Room)
+	return s.observe(ctx, redis.URL, p.Room)
 }
 
 func (s *stack) serve(ctx context.Context, serve *app.Serve) error {
@@ -87,7 +87,7 @@ func (s *stack) serve(ctx context.Context, serve *app.Serve) error {
 	}
 }
 
-func (s *stack) lookOn(ctx context.Context, url, room string) (err error) {
+func (s *stack) observe(ctx context.Context, url, room string) (err error) {
 	if s.store, err = store.Open(ctx, url); err != nil {
 		return err
 	}

@@ -11,8 +11,8 @@ import (
 	"admit/internal/queue"
 )
 
-// cookielessKnocks is how often a client that drops cookies asks before it gives up.
-const cookielessKnocks = 5
+// cookielessTries is how often a client that drops cookies asks before it gives up.
+const cookielessTries = 5
 
 func (c *crowd) arrive(ctx context.Context, p *person) error {
 	sent := time.Now()
@@ -22,7 +22,7 @@ func (c *crowd) arrive(ctx context.Context, p *person) error {
 	if c.held() {
 		p.fate = stillWaiting
 	}
-	r, err := c.knock(ctx, p)
+	r, err := c.requestEntry(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -33,8 +33,8 @@ func (c *crowd) arrive(ctx context.Context, p *person) error {
 		c.count(func(t *tally) { t.Tickets++ })
 		p.ticketed, p.fate, p.joining.to, p.asked = true, stillWaiting, time.Now(), sent
 	}
-	switch p.knocks++; {
-	case p.kind == cookieless && r.ticket == nil && p.knocks < cookielessKnocks:
+	switch p.entryRequests++; {
+	case p.kind == cookieless && r.ticket == nil && p.entryRequests < cookielessTries:
 		p.fate = placeless
 		c.after(time.Second, c.far, p, c.arrive)
 	case p.kind == cookieless && r.ticket == nil:
@@ -49,13 +49,13 @@ func (c *crowd) poll(ctx context.Context, p *person) (err error) {
 	var r reply
 	sent := time.Now()
 	if p.kind == reloading {
-		r, err = c.knock(ctx, p)
+		r, err = c.requestEntry(ctx, p)
 	} else {
 		r, err = c.call(ctx, p, http.MethodGet, p.url, nil)
 	}
 	// At the gate it is the return to the shop that claims a turn.
 	if err == nil && c.Via == "gate" && !c.room.HoldsJobs() && r.ticket != nil && r.ticket.State == client.Admitted {
-		r, err = c.knock(ctx, p)
+		r, err = c.requestEntry(ctx, p)
 	}
 	if err == nil {
 		c.react(ctx, p, r, sent)
@@ -102,7 +102,7 @@ func (c *crowd) react(ctx context.Context, p *person, r reply, sent time.Time) {
 		c.noteTurn(ctx, p)
 		c.end(p, served)
 	case r.inside || t.Pass != "":
-		p.inside = stretch{time.Now(), time.Now()}
+		p.inside = period{time.Now(), time.Now()}
 		c.noteTurn(ctx, p)
 		if p.fate = served; p.reseller > 0 {
 			c.sharePass(ctx, p)
@@ -115,23 +115,23 @@ func (c *crowd) react(ctx context.Context, p *person, r reply, sent time.Time) {
 	}
 }
 
-func (c *crowd) hear(p *person, t *client.Ticket) {
+func (c *crowd) noteEstimate(p *person, t *client.Ticket) {
 	p.drawn = p.drawn || t.Reason == client.ReasonEarly
-	p.hear(t, time.Now(), c.stack.start.Add(c.warm()), c.room.Rate.PerSecond())
+	p.noteEstimate(t, time.Now(), c.stack.start.Add(c.warm()), c.room.Rate.PerSecond())
 }
 
 func (c *crowd) wait(p *person, t *client.Ticket) {
-	c.hear(p, t)
+	c.noteEstimate(p, t)
 	if pause := seconds(t.PollAfterSeconds); p.quits.IsZero() || time.Until(p.quits) > pause {
 		if p.socket && c.takeSocket() {
-			c.after(0, c.lasting, p, c.listen)
+			c.after(0, c.longLived, p, c.listen)
 			return
 		}
-		moves := c.far
+		actions := c.far
 		if pause <= 2*time.Second {
-			moves = c.near
+			actions = c.near
 		}
-		c.after(pause, moves, p, c.poll)
+		c.after(pause, actions, p, c.poll)
 		return
 	}
 	quits := p.quits
@@ -140,7 +140,7 @@ func (c *crowd) wait(p *person, t *client.Ticket) {
 		c.after(time.Until(quits), c.far, p, c.cancel)
 	case sleeping:
 		if !c.room.HoldsJobs() { // a job keeps its place whoever watches
-			p.strayed, p.fate = true, asleep
+			p.maybeAbsent, p.fate = true, asleep
 		}
 		c.after(seconds(t.PollAfterSeconds)+min(3*c.room.AbsentAfter.Std(), c.room.Hold.Std()/2), c.far, p, c.poll)
 	default:
@@ -153,10 +153,10 @@ func (c *crowd) noteSilence(p *person, t *client.Ticket) {
 	if c.room.HoldsJobs() || !p.ticketed {
 		return
 	}
-	silence, late := time.Since(p.asked), time.Since(p.due)
+	silence, late := time.Since(p.asked), time.Since(p.scheduled)
 	nearFront := t == nil || float64(t.Position) < 5+c.room.Rate.PerSecond()
 	if late > c.room.AbsentAfter.Std()/2 || silence > c.room.ClaimWithin.Std() && nearFront {
-		p.strayed = true
+		p.maybeAbsent = true
 	}
 	if p.kind == reloading && silence > c.room.Hold.Std() {
 		c.count(func(t *tally) { t.Unsure++ })

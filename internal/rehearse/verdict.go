@@ -43,7 +43,7 @@ func (o *observations) verdicts() (all []verdict) {
 		judge func() (outcome, string)
 	}{
 		{"Never too fast", o.judgeRate}, {"Never over the cap", o.judgeCap}, {"Never idle", o.judgeDrain},
-		{"In order", o.judgeOrder}, {"Nothing is lost", o.judgeLedger}, {"An honest estimate", o.judgeEstimate},
+		{"In order", o.judgeOrder}, {"Nothing is lost", o.judgeNothingLost}, {"An honest estimate", o.judgeEstimate},
 		{"Bounded", o.judgeBounds},
 	} {
 		outcome, evidence := p.judge()
@@ -95,14 +95,14 @@ func (o *observations) judgeRate() (outcome, string) {
 }
 
 func (o *observations) stalledAt(at time.Time) bool {
-	i, _ := slices.BinarySearchFunc(o.stalls, at, func(s stretch, at time.Time) int { return s.to.Add(stallAfter).Compare(at) })
+	i, _ := slices.BinarySearchFunc(o.stalls, at, func(s period, at time.Time) int { return s.to.Add(stallAfter).Compare(at) })
 	return i < len(o.stalls) && !at.Before(o.stalls[i].from)
 }
 
 func (o *observations) judgeCap() (outcome, string) {
-	var stays []stretch
+	var stays []period
 	for _, job := range o.jobs {
-		stays = append(stays, job.stretch)
+		stays = append(stays, job.period)
 	}
 	for _, p := range o.people {
 		stays = append(stays, p.inside)
@@ -119,7 +119,7 @@ func (o *observations) judgeCap() (outcome, string) {
 	}
 }
 
-func maxAtOnce(stays []stretch) (most int) {
+func maxAtOnce(stays []period) (most int) {
 	var starts, ends []time.Time
 	for _, stay := range stays {
 		if stay.to.After(stay.from) {
@@ -140,7 +140,7 @@ func maxAtOnce(stays []stretch) (most int) {
 
 // judgeDrain looks at the times between samples in which nothing but the rate can have held the line.
 func (o *observations) judgeDrain() (outcome, string) {
-	var given, due, rounding, stalled float64
+	var given, allowed, rounding, stalled float64
 	wasFree := false
 	for i := 1; i < len(o.samples); i++ {
 		a, b := o.samples[i-1], o.samples[i]
@@ -153,27 +153,27 @@ func (o *observations) judgeDrain() (outcome, string) {
 			continue
 		}
 		if !wasFree {
-			rounding++ // a stretch may end just before a turn
+			rounding++ // a period may end just before a turn
 		}
 		wasFree = true
-		given, due = given+float64(b.Totals.Work-a.Totals.Work), due+turns
-		stalled += a.rate * o.stalledIn(stretch{a.at, b.at}).Seconds()
+		given, allowed = given+float64(b.Totals.Work-a.Totals.Work), allowed+turns
+		stalled += a.rate * o.stalledIn(period{a.at, b.at}).Seconds()
 	}
 	if o.tooShort() != "" {
 		return notExercised, "The run was too short to tell."
 	}
-	if due < 20*max(1, rounding) {
+	if allowed < 20*max(1, rounding) {
 		return notExercised, "People seldom waited while a slot was free, so the rate had little to do."
 	}
-	evidence := fmt.Sprintf("While people waited and a slot was free, it gave %.0f of the %.0f turns that the rate allows (%.1f%%).", given, due, 100*given/due)
-	if short := 0.99*due - given - rounding; short > 0 && short <= stalled {
+	evidence := fmt.Sprintf("While people waited and a slot was free, it gave %.0f of the %.0f turns that the rate allows (%.1f%%).", given, allowed, 100*given/allowed)
+	if short := 0.99*allowed - given - rounding; short > 0 && short <= stalled {
 		return notExercised, evidence + " This machine stood still for long enough to explain that."
 	}
-	return judged(given+rounding >= 0.99*due), evidence
+	return judged(given+rounding >= 0.99*allowed), evidence
 }
 
-func (o *observations) stalledIn(span stretch) (total time.Duration) {
-	i, _ := slices.BinarySearchFunc(o.stalls, span.from, func(s stretch, at time.Time) int { return s.to.Compare(at) })
+func (o *observations) stalledIn(span period) (total time.Duration) {
+	i, _ := slices.BinarySearchFunc(o.stalls, span.from, func(s period, at time.Time) int { return s.to.Compare(at) })
 	for ; i < len(o.stalls) && o.stalls[i].from.Before(span.to); i++ {
 		total += min(o.stalls[i].to.Sub(span.from), span.to.Sub(span.from)) - max(o.stalls[i].from.Sub(span.from), 0)
 	}

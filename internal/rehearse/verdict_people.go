@@ -23,10 +23,10 @@ func (o *observations) judgeOrder() (outcome, string) {
 	flows, compared, passed := map[string][]person{}, 0, 0
 	for _, p := range o.people {
 		if p.drawn {
-			p.joining = stretch{o.start, o.start.Add(o.opening())} // the draw orders them, ahead of all others
+			p.joining = period{o.start, o.start.Add(o.opening())} // the draw orders them, ahead of all others
 		}
 		ownFlow := o.bySubject() && p.tenant == ""
-		if !p.turn.IsZero() && !p.strayed && !ownFlow {
+		if !p.turn.IsZero() && !p.maybeAbsent && !ownFlow {
 			flows[p.lane+p.tenant] = append(flows[p.lane+p.tenant], p)
 		}
 	}
@@ -58,8 +58,8 @@ func (o *observations) judgeOrder() (outcome, string) {
 	return judged(passed == 0), evidence
 }
 
-// judgeLedger holds the room's books against what the crowd was given, and jobs against what the upstream saw.
-func (o *observations) judgeLedger() (outcome, string) {
+// judgeNothingLost compares the room's totals with the tickets that the crowd was given, and jobs with what the upstream saw.
+func (o *observations) judgeNothingLost() (outcome, string) {
 	if o.tally.Tickets == 0 && o.last().Totals.Joined == 0 {
 		return notExercised, "Nobody was given a ticket."
 	}
@@ -92,7 +92,7 @@ func (o *observations) judgeLedger() (outcome, string) {
 func (o *observations) waits() (fair, others []promise.Wait) {
 	slowingMatters := o.Slowdown > 1 && (o.room.MaxActive > 0 || o.room.Adaptive != nil)
 	for _, p := range o.people {
-		if p.turn.IsZero() || p.toldAt.IsZero() || p.strayed {
+		if p.turn.IsZero() || p.toldAt.IsZero() || p.maybeAbsent {
 			continue
 		}
 		p.wait.Real = max(0, p.turn.Sub(p.toldAt).Seconds())
@@ -115,7 +115,7 @@ func (o *observations) judgeEstimate() (outcome, string) {
 	evidence := fmt.Sprintf(
 		"Nine in ten of %d waits were within %.1f%% of what people were told, where %.0f%% is allowed; position ÷ rate would have been %.1f%% out. %.0f%% fell in the range that was shown.",
 		score.Count, 100*score.Error, 100*estimateGoal, 100*score.PlainError, 100*score.Held)
-	if run := (stretch{o.start, o.last().at}); score.Error > estimateGoal && o.stalledIn(run) > run.to.Sub(run.from)/10 {
+	if run := (period{o.start, o.last().at}); score.Error > estimateGoal && o.stalledIn(run) > run.to.Sub(run.from)/10 {
 		return notExercised, evidence + " But this machine stood still for over a tenth of the run."
 	}
 	return judged(score.Error <= estimateGoal), evidence

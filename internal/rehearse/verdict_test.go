@@ -21,7 +21,7 @@ func flawless() *observations {
 	for i := range 600 {
 		asked, wait := start.Add(time.Duration(i)*time.Microsecond), float64(i-150)/10
 		o.people = append(o.people, person{
-			number: i, kind: reloading, fate: served, joining: stretch{asked, asked}, turn: at(i), inside: stretch{at(i), at(i + 10)},
+			number: i, kind: reloading, fate: served, joining: period{asked, asked}, turn: at(i), inside: period{at(i), at(i + 10)},
 			toldAt: at(150), wait: promise.Wait{Told: wait, Low: wait, High: wait},
 		})
 		active := min(i, 10)
@@ -37,7 +37,7 @@ func asJobs(o *observations) {
 	o.room.Upstream = &config.Upstream{}
 	for i, p := range o.people {
 		o.jobs = append(o.jobs, job{p.inside, p.number})
-		o.people[i].inside = stretch{}
+		o.people[i].inside = period{}
 	}
 }
 
@@ -53,7 +53,7 @@ func TestEachFaultChangesItsOwnVerdict(t *testing.T) {
 	t.Parallel()
 	type spoil = func(*observations)
 	bunched := func(o *observations) { o.people[5].turn = o.people[4].turn }
-	stall := func(o *observations) { o.stalls = []stretch{{o.start, o.start.Add(5 * time.Second)}} }
+	stall := func(o *observations) { o.stalls = []period{{o.start, o.start.Add(5 * time.Second)}} }
 	for _, c := range []struct {
 		name, promise string
 		want          outcome

@@ -32,7 +32,7 @@ type watcher struct {
 	setRate     config.Rate
 	bottlenecks queue.Bottlenecks
 	samples     []sample
-	stalls      []stretch
+	stalls      []period
 	// memory is the most that Redis has used, in bytes.
 	memory uint64
 }
@@ -49,7 +49,7 @@ func (w *watcher) run(ctx context.Context, length time.Duration, each func(sampl
 		}
 		now := time.Now()
 		if now.Sub(last) > stallAfter {
-			w.stalls = append(w.stalls, stretch{last.Add(heartbeat), now})
+			w.stalls = append(w.stalls, period{last.Add(heartbeat), now})
 		}
 		last = now
 	}

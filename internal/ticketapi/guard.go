@@ -44,21 +44,21 @@ func (g Guard) ChargeAll(ctx context.Context, room *queue.Room, ip netip.Addr, j
 	if guard == "" {
 		return
 	}
-	owing := unpaid(ctx, room, joins, faults)
-	calls, address := make([]bucket.Call, len(owing)), ip.String()
-	for n, i := range owing {
+	indexes := chargeable(ctx, room, joins, faults)
+	calls, address := make([]bucket.Call, len(indexes)), ip.String()
+	for n, i := range indexes {
 		calls[n] = bucket.Call{Keys: map[string]string{"ip": address, "subject": joins[i].Subject, "room": room.Name}, Cost: max(1, joins[i].Cost)}
 	}
 	checked, err := g.Limiter.CheckAll(ctx, guard, calls)
-	for n, i := range owing {
+	for n, i := range indexes {
 		if faults[i] = err; err == nil {
 			faults[i] = faultOf(&checked[n])
 		}
 	}
 }
 
-// unpaid returns the indexes of the joins that are valid and new. A repeat will only find its ticket, which has been paid for.
-func unpaid(ctx context.Context, room *queue.Room, joins []queue.Join, faults []error) (indexes []int) {
+// chargeable returns the indexes of the joins that are valid and new. A repeat will only find its ticket, which has been charged.
+func chargeable(ctx context.Context, room *queue.Room, joins []queue.Join, faults []error) (indexes []int) {
 	var keyed []uuid.UUID
 	for i := range joins {
 		if faults[i] == nil {

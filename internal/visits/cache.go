@@ -2,7 +2,7 @@
 //
 // A pass that has been seen before costs no call to Redis, no signature and no allocation. Redis
 // hears of activity in batches, and tells of the visits that have ended elsewhere. While it is
-// away, a pass's signature has to do. The package reads no clock: every now is the room's time.
+// down, a valid signature is enough. The package reads no clock: every now is the room's time.
 package visits
 
 import (
@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	// askWithin is how long Redis may keep a request waiting that can go on without it.
-	askWithin = 750 * time.Millisecond
-	// pieceSize is how many entries a long loop handles before it lets requests have the lock.
-	pieceSize = 512
+	// redisTimeout is how long Redis may keep a request waiting that can go on without it.
+	redisTimeout = 750 * time.Millisecond
+	// chunkSize is how many entries a long loop handles before it lets requests have the lock.
+	chunkSize = 512
 )
 
 var errDown = errors.New("the last sync with Redis failed")
@@ -62,25 +62,25 @@ func New(o Options) *Cache {
 	}
 }
 
-// ask makes a call for a request that can do without the answer, and so waits briefly or not at all.
-func (c *Cache) ask(ctx context.Context, call func(context.Context) error) error {
+// tryRedis makes a call for a request that can do without the answer, and so waits briefly or not at all.
+func (c *Cache) tryRedis(ctx context.Context, call func(context.Context) error) error {
 	if c.down() {
 		return errDown
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), askWithin)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), redisTimeout)
 	defer cancel()
 	return call(ctx)
 }
 
-// inPieces calls f for each entry with mu held, and releases it between pieces. A map may change
-// in those gaps, as it may in the body of any range.
-func inPieces[K, V any](mu *sync.Mutex, entries iter.Seq2[K, V], f func(K, V)) {
+// inChunks calls f for each entry with mu held, and releases it between chunks. A map may change
+// meanwhile, as it may in the body of any range.
+func inChunks[K, V any](mu *sync.Mutex, entries iter.Seq2[K, V], f func(K, V)) {
 	mu.Lock()
 	defer mu.Unlock()
 	done := 0
 	for key, value := range entries {
 		f(key, value)
-		if done++; done%pieceSize == 0 {
+		if done++; done%chunkSize == 0 {
 			mu.Unlock()
 			runtime.Gosched() // or this goroutine would have the lock back before a waiter woke
 			mu.Lock()

@@ -72,13 +72,13 @@ func (c *Cache) Allow(ctx context.Context, v *Visit, from queue.Address, now tim
 	margin := min(c.room.Settings().Session.Std()/2, 4*SyncEvery)
 	c.mu.Lock()
 	over := v.state == ended
-	held := v.current(now) && now.Add(margin).Before(v.heldUntil) && v.networks.use(from, now)
-	if held {
+	cached := v.current(now) && now.Add(margin).Before(v.validUntil) && v.networks.use(from, now)
+	if cached {
 		v.lastRequest = now
 	}
 	c.mu.Unlock()
 	switch {
-	case held:
+	case cached:
 		return Allowed
 	case over:
 		return Over
@@ -86,12 +86,12 @@ func (c *Cache) Allow(ctx context.Context, v *Visit, from queue.Address, now tim
 	return c.confirm(ctx, v, from, now)
 }
 
-// confirm asks Redis about a visit, which also claims its turn. Without an answer the signature has to do.
-// A pass that has expired is still good if outages make up for that, which only Redis knows.
+// confirm asks Redis about a visit, which also claims its turn. Without an answer, a valid signature is enough.
+// An expired pass is still good if outages have extended its visit, which only Redis knows.
 func (c *Cache) confirm(ctx context.Context, v *Visit, from queue.Address, now time.Time) Access {
 	var ticket *queue.Ticket
 	use := queue.Use{Ticket: v.Ticket, From: from}
-	err := c.ask(ctx, func(ctx context.Context) (err error) {
+	err := c.tryRedis(ctx, func(ctx context.Context) (err error) {
 		if v.expired(now) {
 			ticket, err = c.room.Revive(ctx, use, v.Expires)
 		} else {
@@ -120,10 +120,10 @@ func (c *Cache) confirm(ctx context.Context, v *Visit, from queue.Address, now t
 	case err == nil || errors.Is(err, queue.ErrNotFound): // the turn was not claimed in time
 		v.end(earlier(now, v.Admitted.Add(settings.ClaimWithin.Std())))
 	case c.revoke(v):
-	case !v.networks.hasRoom(from, settings.NetworksPerVisit, now):
+	case !v.networks.hasSpace(from, settings.NetworksPerVisit, now):
 		return Elsewhere
 	default:
-		v.hold(now.Add(settings.Session.Std()))
+		v.assumeUntil(now.Add(settings.Session.Std()))
 	}
 	if v.state == ended {
 		return Over
@@ -145,9 +145,9 @@ func (c *Cache) InGrace(ctx context.Context, v *Visit, from queue.Address, finis
 	if !possible {
 		return false
 	}
-	// Without news, what was read before has to do.
+	// If Redis does not answer, the exits that were read before decide.
 	var ticket *queue.Ticket
-	err := c.ask(ctx, func(ctx context.Context) (err error) {
+	err := c.tryRedis(ctx, func(ctx context.Context) (err error) {
 		ticket, err = c.room.ReadFrom(ctx, queue.Use{Ticket: v.Ticket, From: from}, false)
 		return errors.Join(err, c.readExits(ctx))
 	})

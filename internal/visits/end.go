@@ -22,7 +22,7 @@ func (c *Cache) Finish(ctx context.Context, v *Visit, now time.Time) {
 	c.exits[v.Ticket] = v.endedAt
 	c.mu.Unlock()
 	own := queue.Use{Ticket: v.Ticket} // its network has been checked
-	if c.ask(ctx, func(ctx context.Context) error { return c.endTicket(ctx, own) }) != nil {
+	if c.tryRedis(ctx, func(ctx context.Context) error { return c.endTicket(ctx, own) }) != nil {
 		c.EndLater(own)
 	}
 }

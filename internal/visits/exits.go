@@ -17,7 +17,7 @@ func (c *Cache) readExits(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	inPieces(&c.mu, maps.All(news.Ended), func(ticket uuid.UUID, at time.Time) { c.exits[ticket] = at })
+	inChunks(&c.mu, maps.All(news.Ended), func(ticket uuid.UUID, at time.Time) { c.exits[ticket] = at })
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.exitsCursor, c.voidBefore = news.Next, news.VoidBefore
@@ -40,7 +40,7 @@ func (c *Cache) revoke(v *Visit) bool {
 // forgetExits drops the exits whose passes have all expired, and had their grace.
 func (c *Cache) forgetExits(now time.Time) {
 	oldest := now.Add(-c.room.Settings().Session.Std() - 2*time.Minute - c.grace())
-	inPieces(&c.mu, maps.All(c.exits), func(ticket uuid.UUID, at time.Time) {
+	inChunks(&c.mu, maps.All(c.exits), func(ticket uuid.UUID, at time.Time) {
 		if at.Before(oldest) {
 			delete(c.exits, ticket)
 		}

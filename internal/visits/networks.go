@@ -50,8 +50,8 @@ func (ns *networks) drop(from queue.Address) {
 	*ns = slices.DeleteFunc(*ns, func(n network) bool { return n.from.Network() == from.Network() })
 }
 
-// hasRoom stands in for Redis's rule while it is away, on this node alone.
-func (ns networks) hasRoom(from queue.Address, most int, now time.Time) bool {
+// hasSpace applies networks_per_visit while Redis is down, on this node alone.
+func (ns networks) hasSpace(from queue.Address, most int, now time.Time) bool {
 	others := 0
 	for _, n := range ns {
 		if n.from.Prefix().Bits() == from.Prefix().Bits() && now.Sub(n.checked) < trustFor {

@@ -8,7 +8,7 @@ import (
 // Sell takes a visit's purchase off the room's stock: once, and as soon as Redis can be reached.
 func (c *Cache) Sell(ctx context.Context, v *Visit, units int) {
 	name := v.Name()
-	if c.ask(ctx, func(ctx context.Context) error { return c.room.Sell(ctx, name, units) }) == nil {
+	if c.tryRedis(ctx, func(ctx context.Context) error { return c.room.Sell(ctx, name, units) }) == nil {
 		return
 	}
 	c.mu.Lock()

@@ -17,7 +17,8 @@ const (
 	forgetAfter = 5 * time.Minute
 )
 
-// Sync trades news with Redis. A room that nobody is in costs no call, unless Redis was down.
+// Sync reports activity, sales and ends to Redis, and reads the visits that have ended elsewhere.
+// A room that nobody is in costs no call, unless Redis was down.
 func (c *Cache) Sync(ctx context.Context, now time.Time) (err error) {
 	c.mu.Lock()
 	empty := len(c.visits) == 0
@@ -35,15 +36,15 @@ func (c *Cache) Sync(ctx context.Context, now time.Time) (err error) {
 
 // review revokes and forgets visits, and returns those whose activity Redis should hear of.
 func (c *Cache) review(now time.Time) (unreported []*Visit) {
-	// Telling Redis late lengthens an idle visit by as much, and telling it seldom saves work.
-	due := now.Add(-min(c.room.Settings().Session.Std()/8, 10*time.Second))
+	// Activity is reported at most this often. A longer period saves work, but lengthens an idle visit by as much.
+	reportBefore := now.Add(-min(c.room.Settings().Session.Std()/8, 10*time.Second))
 	graceBegan, idle := now.Add(-c.grace()), now.Add(-forgetAfter)
-	inPieces(&c.mu, maps.All(c.visits), func(token string, v *Visit) {
+	inChunks(&c.mu, maps.All(c.visits), func(token string, v *Visit) {
 		// An unconfirmed visit's start is rounded down, so the ticket's previous exit could pass for its own.
 		on := v.state == active && v.epoch == c.room.Epoch() && !c.revoke(v)
 		switch {
 		case on && v.lastRequest.After(v.reported) && slices.ContainsFunc(v.networks, func(n network) bool { return n.used }):
-			if !v.reported.After(due) {
+			if !v.reported.After(reportBefore) {
 				unreported = append(unreported, v)
 			}
 		case v.expired(graceBegan), on && !v.reported.IsZero() && v.reported.Before(idle):
@@ -57,7 +58,7 @@ func (c *Cache) review(now time.Time) (unreported []*Visit) {
 func (c *Cache) report(ctx context.Context, visits []*Visit, now time.Time) error {
 	var uses []queue.Use
 	var owners []*Visit
-	inPieces(&c.mu, slices.All(visits), func(_ int, v *Visit) {
+	inChunks(&c.mu, slices.All(visits), func(_ int, v *Visit) {
 		for _, n := range v.networks {
 			if n.used {
 				uses, owners = append(uses, queue.Use{Ticket: v.Ticket, From: n.from}), append(owners, v)
@@ -69,7 +70,7 @@ func (c *Cache) report(ctx context.Context, visits []*Visit, now time.Time) erro
 	if err != nil {
 		return err
 	}
-	inPieces(&c.mu, slices.All(owners), func(i int, v *Visit) {
+	inChunks(&c.mu, slices.All(owners), func(i int, v *Visit) {
 		if errors.Is(refused[uses[i]], queue.ErrElsewhere) {
 			v.networks.drop(uses[i].From)
 			return

@@ -45,8 +45,8 @@ type slot struct {
 	began time.Time
 	// extension is the time by which outages have put off the visit's latest end.
 	extension time.Duration
-	// heldUntil is how long the slot is taken to be held.
-	heldUntil time.Time
+	// validUntil is when the slot is assumed to end.
+	validUntil time.Time
 	// reported is when Redis last heard of the visit from here. It is zero if it never has.
 	reported time.Time
 	endedAt  time.Time
@@ -77,14 +77,14 @@ func (c *Cache) slotOf(ticket *queue.Ticket) slot {
 	return s
 }
 
-// hold takes the slot to be held until the given time. It does not bring back a visit that has ended.
-func (s *slot) hold(until time.Time) {
-	s.state, s.heldUntil = max(s.state, active), until.Round(0)
+// assumeUntil assumes that the slot lasts until the given time. It does not bring back a visit that has ended.
+func (s *slot) assumeUntil(until time.Time) {
+	s.state, s.validUntil = max(s.state, active), until.Round(0)
 }
 
 // extend notes that Redis has just renewed the slot.
 func (s *slot) extend(until, now time.Time) {
-	s.hold(until)
+	s.assumeUntil(until)
 	s.reported = now.Round(0)
 }
 

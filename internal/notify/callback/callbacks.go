@@ -35,15 +35,15 @@ type Sender struct {
 	tasks     *tasks.Queue
 	transport atomic.Pointer[http.Transport]
 	receivers *receivers
-	pace      pace
+	timing    timing
 
 	delivered, retried, failed, postponed atomic.Int64
 }
 
-// pace is how long callbacks wait for things.
-type pace struct {
-	// timeout bounds one attempt, and patience the wait for a busy receiver before stepping aside.
-	timeout, patience time.Duration
+// timing holds the timeouts and periods, which tests shorten.
+type timing struct {
+	// timeout bounds one attempt, and acquireTimeout the wait for a busy receiver's permit.
+	timeout, acquireTimeout time.Duration
 	// A callback is tried for retryFor, and listed as failed for keepFailed.
 	retryFor, keepFailed time.Duration
 	// trimEvery is how often a process looks for failed callbacks that are too old.
@@ -70,7 +70,7 @@ type delivery struct {
 type Stats struct {
 	// Each attempt ends as one of Delivered, Retried and Failed, which is for good.
 	Delivered, Retried, Failed int64
-	// Postponed counts the times that a callback stepped aside, unsent, for a busy receiver.
+	// Postponed counts the times that a callback was put off, unsent, because its receiver was busy.
 	Postponed int64
 	// Rescued counts the callbacks taken over from dead workers.
 	Rescued int64
@@ -86,7 +86,7 @@ func NewSender(st *store.Store, q *queue.Queue, signer *Signer, log *slog.Logger
 	c := &Sender{
 		queue: q, signer: signer, log: log,
 		tasks: tasks.New(st, log).Queue(callbackQueue, callbackTask), receivers: newReceivers(),
-		pace: pace{15 * time.Second, 5 * time.Second, 24 * time.Hour, 7 * 24 * time.Hour, time.Minute},
+		timing: timing{15 * time.Second, 5 * time.Second, 24 * time.Hour, 7 * 24 * time.Hour, time.Minute},
 	}
 	c.transport.Store(newTransport(nil))
 	return c
@@ -104,7 +104,7 @@ func (c *Sender) Stats() Stats {
 
 // Enqueue stores an event for delivery. Doing so again while it is undelivered changes nothing.
 func (c *Sender) Enqueue(ctx context.Context, event *queue.Event) error {
-	// A ticket whose result has been forgotten is still owed the news of its end.
+	// The callback is sent even if the ticket has been deleted since.
 	data := client.Ticket{ID: event.TicketID.String(), Room: event.Room.Name, State: event.State}
 	switch t, err := event.Ticket(ctx); {
 	case err == nil:

@@ -154,7 +154,7 @@ func TestWhatCountsAsDelivered(t *testing.T) {
 		}
 	})
 	s := apitest.Start(t, loopback+quiet, func(s *apitest.Stack) {
-		timeout, retryFor, _, _ := s.Callbacks.Pace()
+		timeout, retryFor, _, _ := s.Callbacks.Timing()
 		*timeout, *retryFor = time.Hour, 0
 	})
 	tickets := map[*client.Ticket]string{}
@@ -186,7 +186,7 @@ func TestAttemptTimesOut(t *testing.T) {
 	t.Parallel()
 	url, _ := receiver(t, func(_ http.ResponseWriter, r *http.Request, _ int64) { <-r.Context().Done() })
 	s := apitest.Start(t, loopback+quiet, func(s *apitest.Stack) {
-		timeout, _, _, _ := s.Callbacks.Pace()
+		timeout, _, _, _ := s.Callbacks.Timing()
 		*timeout = 100 * time.Millisecond
 	})
 	ticket := s.Join("sale", client.Join{CallbackURL: url})
@@ -231,7 +231,7 @@ func TestGoneIsGivenUpAndThenForgotten(t *testing.T) {
 	t.Parallel()
 	url, _ := receiver(t, func(w http.ResponseWriter, _ *http.Request, _ int64) { w.WriteHeader(http.StatusGone) })
 	s := apitest.Start(t, loopback+quiet, func(s *apitest.Stack) {
-		_, _, keepFailed, trimEvery := s.Callbacks.Pace()
+		_, _, keepFailed, trimEvery := s.Callbacks.Timing()
 		*keepFailed, *trimEvery = 0, 50*time.Millisecond
 	})
 	if got := s.Await(s.Join("sale", client.Join{CallbackURL: url}), "the end", delivery("failed")).Callback; got.Attempts != 1 {
@@ -254,7 +254,7 @@ func TestHungReceiverDelaysNoOther(t *testing.T) {
 	}
 	shared, other := apitest.Serve(t, handler), apitest.Serve(t, handler)
 	s := apitest.Start(t, loopback+quiet, func(s *apitest.Stack) {
-		timeout, _, _, _ := s.Callbacks.Pace()
+		timeout, _, _, _ := s.Callbacks.Timing()
 		*timeout = time.Hour // so whatever waited behind the hung receiver would never be sent
 	})
 	var group sync.WaitGroup

@@ -23,8 +23,8 @@ const (
 	shutdownGrace = 3 * time.Second
 )
 
-// retryGaps are the pauses after each failed attempt. The last one repeats.
-var retryGaps = [...]time.Duration{
+// retryPauses are the pauses after each failed attempt. The last one repeats.
+var retryPauses = [...]time.Duration{
 	time.Second, 3 * time.Second, 10 * time.Second, 30 * time.Second, 2 * time.Minute,
 	10 * time.Minute, 30 * time.Minute, time.Hour, 2 * time.Hour, 4 * time.Hour,
 }
@@ -41,7 +41,7 @@ func (c *Sender) Run(ctx context.Context) error {
 	context.AfterFunc(ctx, func() { time.AfterFunc(shutdownGrace, cutShort) })
 
 	group.Go(func() error {
-		return c.tasks.Serve(ctx, tasks.Server{Concurrency: maxInHand, Poll: poll, Handle: func(task tasks.Task) error {
+		return c.tasks.Serve(ctx, tasks.Server{Concurrency: maxInFlight, Poll: poll, Handle: func(task tasks.Task) error {
 			cb, err := decodeCallback(task.Payload)
 			if err != nil {
 				return tasks.GiveUp(err.Error())
@@ -49,7 +49,7 @@ func (c *Sender) Run(ctx context.Context) error {
 			return c.deliver(abort, cb, task.Failures)
 		}})
 	})
-	for loop.Sleep(ctx, c.pace.trimEvery) {
+	for loop.Sleep(ctx, c.timing.trimEvery) {
 		if err := c.trimFailed(ctx); err != nil {
 			c.log.Debug("old failed callbacks could not be deleted", "error", err)
 		}
@@ -57,58 +57,58 @@ func (c *Sender) Run(ctx context.Context) error {
 	return group.Wait()
 }
 
-// deliver makes an attempt if the receiver has room for one, and says what becomes of the task.
+// deliver makes an attempt if the receiver has a permit free, and says what becomes of the task.
 func (c *Sender) deliver(ctx context.Context, cb *delivery, attempts int) error {
 	target, err := url.Parse(cb.URL)
 	if err != nil {
 		return c.giveUp(ctx, cb, attempts, "the callback URL is not valid")
 	}
 	age := c.queue.Now().Sub(cb.Since)
-	left := c.pace.retryFor - age
+	left := c.timing.retryFor - age
 
-	release := c.receivers.acquire(ctx, target, c.pace.patience)
+	release := c.receivers.acquire(ctx, target, c.timing.acquireTimeout)
 	if release == nil {
 		if left <= 0 && ctx.Err() == nil {
 			return c.giveUp(ctx, cb, attempts, "the receiver was too slow to take all its callbacks")
 		}
 		c.postponed.Add(1)
-		// The longer a backlog has stood, the less often it is looked at.
+		// The older a callback is, the longer it may be put off.
 		return tasks.Retry{After: c.receivers.pause(target) + rand.N(min(max(age/2, time.Second), 10*time.Minute))}
 	}
-	missed := c.send(ctx, cb, target)
-	if missed != nil {
-		c.receivers.slowDown(target, missed.slowDown)
+	fault := c.send(ctx, cb, target)
+	if fault != nil {
+		c.receivers.slowDown(target, fault.slowDown)
 	}
 	release()
 
 	switch attempts++; {
-	case missed == nil:
+	case fault == nil:
 		c.delivered.Add(1)
-		c.note(ctx, cb, client.Callback{State: "delivered", Attempts: attempts})
+		c.recordProgress(ctx, cb, client.Callback{State: "delivered", Attempts: attempts})
 		return nil
 	case ctx.Err() != nil:
 		return tasks.Retry{}
-	case missed.unsent:
+	case fault.unsent:
 		return tasks.Retry{After: time.Second}
-	case missed.final || left <= 0:
-		return c.giveUp(ctx, cb, attempts, missed.text)
+	case fault.final || left <= 0:
+		return c.giveUp(ctx, cb, attempts, fault.text)
 	}
 	c.retried.Add(1)
-	c.note(ctx, cb, client.Callback{State: "retrying", Attempts: attempts, LastError: missed.text})
-	gap := retryGaps[min(attempts, len(retryGaps))-1]
-	return tasks.Retry{After: min(max(gap+rand.N(gap/4), missed.slowDown), left), Failure: missed.text}
+	c.recordProgress(ctx, cb, client.Callback{State: "retrying", Attempts: attempts, LastError: fault.text})
+	pause := retryPauses[min(attempts, len(retryPauses))-1]
+	return tasks.Retry{After: min(max(pause+rand.N(pause/4), fault.slowDown), left), Failure: fault.text}
 }
 
 func (c *Sender) giveUp(ctx context.Context, cb *delivery, attempts int, why string) error {
 	c.failed.Add(1)
 	c.log.Warn("gave up on a callback",
 		"room", cb.Room, "ticket", queue.CodeOf(cb.Ticket), "state", cb.State, "attempts", attempts, "error", why)
-	c.note(ctx, cb, client.Callback{State: "failed", Attempts: attempts, LastError: why})
+	c.recordProgress(ctx, cb, client.Callback{State: "failed", Attempts: attempts, LastError: why})
 	return tasks.GiveUp(why)
 }
 
-// note shows the delivery on the ticket, if there still is one. It outlasts a short outage.
-func (c *Sender) note(ctx context.Context, cb *delivery, progress client.Callback) {
+// recordProgress shows the delivery on the ticket, if there still is one. It outlasts a short outage.
+func (c *Sender) recordProgress(ctx context.Context, cb *delivery, progress client.Callback) {
 	room, err := c.queue.Room(cb.Room)
 	if err != nil {
 		return

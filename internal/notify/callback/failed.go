@@ -88,7 +88,7 @@ func (c *Sender) Resend(ctx context.Context, id string) error {
 	}
 	cb.Since = c.queue.Now()
 	cb.Resends++
-	c.note(ctx, cb, client.Callback{State: "pending"})
+	c.recordProgress(ctx, cb, client.Callback{State: "pending"})
 	if err := c.enqueue(ctx, cb); err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (c *Sender) trimFailed(ctx context.Context) error {
 			return err
 		}
 		for _, task := range oldest {
-			if time.Since(task.At) < c.pace.keepFailed {
+			if time.Since(task.At) < c.timing.keepFailed {
 				return nil
 			}
 			if err := c.tasks.Delete(ctx, task.ID); err != nil {

@@ -10,12 +10,12 @@ import (
 )
 
 const (
-	// maxInHand is how many callbacks a process holds at once, sending or about to.
-	maxInHand = 4096
+	// maxInFlight is how many callbacks a process has at once, being sent or waiting for a permit.
+	maxInFlight = 4096
 	// One endpoint has at most maxPerEndpoint of them, and maxSending under way.
 	maxPerEndpoint = 512
 	maxSending     = 64
-	// maxSlowDown caps how long one answer may hold up an endpoint's other callbacks.
+	// maxSlowDown caps how long one answer may delay an endpoint's other callbacks.
 	maxSlowDown = time.Minute
 )
 
@@ -23,15 +23,15 @@ const (
 // An endpoint is a URL without its query.
 type receivers struct {
 	mu        sync.Mutex
-	inHand    int
+	inFlight  int
 	hosts     map[string]int
 	endpoints map[string]*endpoint
 	paused    *lru.Cache[string, time.Time]
 }
 
 type endpoint struct {
-	inHand  int
-	sending chan struct{}
+	inFlight int
+	sending  chan struct{}
 }
 
 func newReceivers() *receivers {
@@ -41,9 +41,9 @@ func newReceivers() *receivers {
 
 func endpointOf(target *url.URL) string { return target.Host + target.Path }
 
-// acquire waits for leave to send to target, for no longer than patience. It returns the function
-// that gives the leave back, or nil.
-func (r *receivers) acquire(ctx context.Context, target *url.URL, patience time.Duration) (release func()) {
+// acquire takes one of the permits of target's endpoint, or times out. It returns the function
+// that gives the permit back, or nil.
+func (r *receivers) acquire(ctx context.Context, target *url.URL, acquireTimeout time.Duration) (release func()) {
 	e := r.enter(target)
 	if e == nil {
 		return nil
@@ -59,7 +59,7 @@ func (r *receivers) acquire(ctx context.Context, target *url.URL, patience time.
 			return nil
 		}
 		return release
-	case <-time.After(patience):
+	case <-time.After(acquireTimeout):
 	case <-ctx.Done():
 	}
 	r.leave(target, e)
@@ -71,27 +71,27 @@ func (r *receivers) enter(target *url.URL) *endpoint {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.endpoints[endpointOf(target)]
-	if 3*r.hosts[target.Host] >= maxInHand-r.inHand || e != nil && e.inHand >= maxPerEndpoint {
+	if 3*r.hosts[target.Host] >= maxInFlight-r.inFlight || e != nil && e.inFlight >= maxPerEndpoint {
 		return nil
 	}
 	if e == nil {
 		e = &endpoint{sending: make(chan struct{}, maxSending)}
 		r.endpoints[endpointOf(target)] = e
 	}
-	r.inHand++
+	r.inFlight++
 	r.hosts[target.Host]++
-	e.inHand++
+	e.inFlight++
 	return e
 }
 
 func (r *receivers) leave(target *url.URL, e *endpoint) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.inHand--
+	r.inFlight--
 	if r.hosts[target.Host]--; r.hosts[target.Host] == 0 {
 		delete(r.hosts, target.Host)
 	}
-	if e.inHand--; e.inHand == 0 {
+	if e.inFlight--; e.inFlight == 0 {
 		delete(r.endpoints, endpointOf(target))
 	}
 }

@@ -21,13 +21,13 @@ func TestHungHostsLeaveRoomForTheNext(t *testing.T) {
 			}
 		}
 	}
-	if len(leave) >= maxInHand {
+	if len(leave) >= maxInFlight {
 		t.Errorf("%d callbacks are in hand", len(leave))
 	}
 	for _, f := range leave {
 		f()
 	}
-	if r.inHand+len(r.hosts)+len(r.endpoints) > 0 {
+	if r.inFlight+len(r.hosts)+len(r.endpoints) > 0 {
 		t.Errorf("left behind: %+v", r)
 	}
 }

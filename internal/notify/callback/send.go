@@ -24,7 +24,7 @@ const maxReply = 64 << 10
 
 var errNotPublic = errors.New("the receiver's address is not public; list it in callbacks.allow")
 
-// newTransport returns a transport that checks each address as it dials, after DNS has had its say.
+// newTransport returns a transport that checks each address as it dials, after the DNS lookup.
 // It uses no proxy, since that would dial on its behalf.
 func newTransport(allow []netip.Prefix) *http.Transport {
 	dialer := net.Dialer{Timeout: 10 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
@@ -39,8 +39,8 @@ func newTransport(allow []netip.Prefix) *http.Transport {
 	return t
 }
 
-// miss is an attempt that did not deliver. Its text may be shown and logged: it has nothing of the URL.
-type miss struct {
+// failure is an attempt that did not deliver. Its text may be shown and logged: it has nothing of the URL.
+type failure struct {
 	text string
 	// final says that another attempt cannot help.
 	final bool
@@ -51,12 +51,12 @@ type miss struct {
 }
 
 // send makes one attempt, and returns nil if it delivered.
-func (c *Sender) send(ctx context.Context, cb *delivery, target *url.URL) *miss {
-	ctx, cancel := context.WithTimeout(ctx, c.pace.timeout)
+func (c *Sender) send(ctx context.Context, cb *delivery, target *url.URL) *failure {
+	ctx, cancel := context.WithTimeout(ctx, c.timing.timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(cb.Body))
 	if err != nil {
-		return &miss{text: "the callback URL is not valid", final: true}
+		return &failure{text: "the callback URL is not valid", final: true}
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "admit")
@@ -70,21 +70,21 @@ func (c *Sender) send(ctx context.Context, cb *delivery, target *url.URL) *miss 
 
 	reply, err := c.transport.Load().RoundTrip(request)
 	if err != nil {
-		return &miss{text: describe(err), unsent: budget.IsShortage(err), final: errors.Is(err, errNotPublic)}
+		return &failure{text: describe(err), unsent: budget.IsShortage(err), final: errors.Is(err, errNotPublic)}
 	}
 	defer reply.Body.Close()
-	// The status has decided. A body that trickles is not worth a connection.
+	// Only the status counts. The body is drained to reuse the connection, unless that is slow.
 	defer time.AfterFunc(100*time.Millisecond, cancel).Stop()
 	_, _ = io.CopyN(io.Discard, reply.Body, maxReply)
 	return judge(reply)
 }
 
-func judge(reply *http.Response) *miss {
+func judge(reply *http.Response) *failure {
 	status := reply.StatusCode
 	if status/100 == 2 {
 		return nil
 	}
-	m := &miss{
+	m := &failure{
 		text: fmt.Sprintf("the receiver answered %d", status), final: status == http.StatusGone,
 		slowDown: client.RetryAfter(reply.Header, time.Now()),
 	}

@@ -34,74 +34,74 @@ type reply struct {
 	refusal string
 }
 
-// door makes a person's requests, to the gate or to the API.
-type door struct {
+// requester makes a person's requests, to the gate or to the API.
+type requester struct {
 	*plan
 	stack *stack
 	http  *http.Client
 }
 
-func newDoor(p *plan, s *stack) *door {
-	return &door{p, s, &http.Client{
-		Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: callers + browsers},
+func newRequester(p *plan, s *stack) *requester {
+	return &requester{p, s, &http.Client{
+		Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: farWorkers + nearWorkers},
 		CheckRedirect: httpx.NoRedirects,
 	}}
 }
 
-// knock asks to be let in: the first time, on a reload, and at the gate when the turn has come.
-func (d *door) knock(ctx context.Context, p *person) (reply, error) {
-	if d.Via == "gate" {
-		r, err := d.follow(ctx, p, d.entrance)
+// requestEntry asks to be let in: the first time, on a reload, and at the gate when the turn has come.
+func (q *requester) requestEntry(ctx context.Context, p *person) (reply, error) {
+	if q.Via == "gate" {
+		r, err := q.follow(ctx, p, q.entrance)
 		if err == nil && r.offered && p.kind != cookieless {
-			return d.follow(ctx, p, d.entrance)
+			return q.follow(ctx, p, q.entrance)
 		}
 		return r, err
 	}
 	join := client.Join{Subject: p.subject(), Lane: p.lane}
-	if d.room.HoldsJobs() {
+	if q.room.HoldsJobs() {
 		join.Request = &client.Request{Path: "/" + p.query()}
 	}
 	body, err := json.Marshal(join)
 	if err != nil {
 		return reply{}, err
 	}
-	return d.call(ctx, p, http.MethodPost, "/v1/rooms/"+d.Room+"/tickets", body)
+	return q.call(ctx, p, http.MethodPost, "/v1/rooms/"+q.Room+"/tickets", body)
 }
 
 // browse loads a page of the shop. The last one ends the visit, if anything can.
-func (d *door) browse(ctx context.Context, p *person, last bool) (reply, error) {
+func (q *requester) browse(ctx context.Context, p *person, last bool) (reply, error) {
 	switch {
-	case d.Via == "gate" && last:
-		return d.follow(ctx, p, cmp.Or(d.exit, d.entrance))
-	case d.Via == "gate":
-		return d.follow(ctx, p, d.entrance)
+	case q.Via == "gate" && last:
+		return q.follow(ctx, p, cmp.Or(q.exit, q.entrance))
+	case q.Via == "gate":
+		return q.follow(ctx, p, q.entrance)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.stack.shop.url+"/"+p.query(), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, q.stack.shop.url+"/"+p.query(), nil)
 	if err != nil {
 		return reply{}, err
 	}
-	if _, err := d.send(p, request); err != nil {
+	if _, err := q.send(p, request); err != nil {
 		return reply{}, err
 	}
 	method := http.MethodGet
 	if last {
 		method = http.MethodDelete
 	}
-	r, err := d.call(ctx, p, method, p.url, nil)
+	r, err := q.call(ctx, p, method, p.url, nil)
 	r.inside = r.ticket != nil && r.ticket.State == client.Admitted
 	return r, err
 }
 
 // follow makes a request that takes a route of the gate.
-func (d *door) follow(ctx context.Context, p *person, route *config.Route) (reply, error) {
+func (q *requester) follow(ctx context.Context, p *person, route *config.Route) (reply, error) {
 	method := http.MethodGet
-	if d.room.HoldsJobs() {
+	if q.room.HoldsJobs() {
 		method = http.MethodPost
 	}
 	if len(route.Methods) > 0 && !slices.Contains(route.Methods, method) {
 		method = route.Methods[0]
 	}
-	request, err := d.request(ctx, p, method, (&url.URL{Path: route.Path}).EscapedPath()+p.query(), nil)
+	request, err := q.request(ctx, p, method, (&url.URL{Path: route.Path}).EscapedPath()+p.query(), nil)
 	if err != nil {
 		return reply{}, err
 	}
@@ -111,29 +111,29 @@ func (d *door) follow(ctx context.Context, p *person, route *config.Route) (repl
 		request.Header.Set(source.Header, p.subject())
 	case source.Cookie != "":
 		request.AddCookie(&http.Cookie{Name: source.Cookie, Value: p.subject()})
-	case d.room.HoldsJobs():
+	case q.room.HoldsJobs():
 		request.Header.Set("X-Api-Key", p.subject())
-	case !p.ticketed && (p.lane != "" || d.room.RequireToken) && p.kind != cookieless:
-		claims := jwt.MapClaims{"aud": d.Room, "exp": time.Now().Add(time.Hour).Unix(), "lane": p.lane}
-		token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(d.stack.tokenSecret))
+	case !p.ticketed && (p.lane != "" || q.room.RequireToken) && p.kind != cookieless:
+		claims := jwt.MapClaims{"aud": q.Room, "exp": time.Now().Add(time.Hour).Unix(), "lane": p.lane}
+		token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(q.stack.tokenSecret))
 		if err != nil {
 			return reply{}, err
 		}
 		request.Header.Set("Admit-Token", token)
 	}
-	return d.send(p, request)
+	return q.send(p, request)
 }
 
-func (d *door) call(ctx context.Context, p *person, method, path string, body []byte) (reply, error) {
-	request, err := d.request(ctx, p, method, path, body)
+func (q *requester) call(ctx context.Context, p *person, method, path string, body []byte) (reply, error) {
+	request, err := q.request(ctx, p, method, path, body)
 	if err != nil {
 		return reply{}, err
 	}
-	return d.send(p, request)
+	return q.send(p, request)
 }
 
-func (d *door) request(ctx context.Context, p *person, method, path string, body []byte) (*http.Request, error) {
-	request, err := http.NewRequestWithContext(ctx, method, "http://"+d.stack.addrs[d.Via]+path, bytes.NewReader(body))
+func (q *requester) request(ctx context.Context, p *person, method, path string, body []byte) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+q.stack.addrs[q.Via]+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -141,8 +141,8 @@ func (d *door) request(ctx context.Context, p *person, method, path string, body
 	h.Set("Accept", "application/json")
 	h.Set("X-Forwarded-For", p.address().String())
 	h.Set("Idempotency-Key", strconv.Itoa(p.number))
-	if d.Via == "api" {
-		h.Set("Authorization", "Bearer "+d.stack.apiKey)
+	if q.Via == "api" {
+		h.Set("Authorization", "Bearer "+q.stack.apiKey)
 		h.Set("Content-Type", "application/json")
 	}
 	for _, cookie := range p.cookies {
@@ -152,8 +152,8 @@ func (d *door) request(ctx context.Context, p *person, method, path string, body
 }
 
 // send returns an error for an answer that calls for another try.
-func (d *door) send(p *person, request *http.Request) (reply, error) {
-	response, err := d.http.Do(request)
+func (q *requester) send(p *person, request *http.Request) (reply, error) {
+	response, err := q.http.Do(request)
 	if err != nil {
 		return reply{}, err
 	}
