@@ -10,50 +10,41 @@ import (
 	"testing"
 )
 
-// The manual must have every figure as it is measured, with every miss marked and counted.
+// This prints every crowd on every shape. The manual must have each crowd's worst figures, and count every miss.
 func TestTheManualHasTheMeasuredTables(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
-	expect := func(text string) {
-		fmt.Println(text)
-		if !strings.Contains(manual(t), text) {
-			t.Error("the text above is not in the manual")
+	expect := func(row string) {
+		if !strings.Contains(manual(t), row) {
+			t.Errorf("the manual has no row that starts %q", row)
 		}
 	}
-	for name, shapes := range map[string][]shape{"Tuning": tuningShapes, "Held out": heldOutShapes} {
+	var tuning, heldOut []result
+	fmt.Println("Error at the 90th percentile / range held / its median half-width, in percent; ** marks a miss.")
+	for _, c := range slices.Concat(tuningCrowds, heldOutCrowds) {
 		var results []result
-		for columns := range slices.Chunk(shapes, 5) {
-			text, measured := table(t, columns)
-			expect(text)
-			results = append(results, measured...)
+		worstError, leastHeld := 0.0, 100.0
+		for _, sh := range slices.Concat(tuningShapes, heldOutShapes) {
+			r := measure(t, c, sh)
+			fmt.Printf("%-16s %-12s %s\n", c.name, sh.name, r)
+			results, worstError, leastHeld = append(results, r), max(worstError, r.Error), min(leastHeld, r.heldPercent())
 		}
-		count := func(is func(result) bool) (n int) {
-			for _, r := range results {
-				if is(r) {
-					n++
-				}
-			}
-			return n
-		}
-		expect(fmt.Sprintf("| %s | %d | %d of %d | %d | %d |\n", name, len(results),
-			count(result.inaccurate), count(func(r result) bool { return r.goal > 0 }),
-			count(result.tooNarrow), count(result.tooWide)))
+		expect(fmt.Sprintf("| %s | %s | %.1f | %.0f |", c.name, results[0], 100*worstError, leastHeld)) // steady is the first shape
+		tuning, heldOut = append(tuning, results[:len(tuningShapes)]...), append(heldOut, results[len(tuningShapes):]...)
 	}
+	expect("| Tuning " + misses(tuning))
+	expect("| Held out " + misses(heldOut))
 }
 
-// table measures every crowd on the shapes.
-func table(t *testing.T, shapes []shape) (text string, results []result) {
-	text = "| Crowd |"
-	for _, sh := range shapes {
-		text += " " + sh.name + " |"
-	}
-	text += "\n|---|" + strings.Repeat("--:|", len(shapes)) + "\n"
-	for _, c := range slices.Concat(tuningCrowds, heldOutCrowds) {
-		text += "| " + c.name + " |"
-		for _, sh := range shapes {
-			r := measure(t, c, sh)
-			text, results = text+" "+r.String()+" |", append(results, r)
+// misses returns the cells that count the results which miss a goal.
+func misses(results []result) string {
+	count := func(is func(result) bool) (n int) {
+		for _, r := range results {
+			if is(r) {
+				n++
+			}
 		}
-		text += "\n"
+		return n
 	}
-	return text, results
+	return fmt.Sprintf("| %d | %d of %d | %d | %d |", len(results),
+		count(result.inaccurate), count(func(r result) bool { return r.goal > 0 }), count(result.tooNarrow), count(result.tooWide))
 }
