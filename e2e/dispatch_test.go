@@ -193,7 +193,7 @@ func TestARoomThatIsResetAndRemovedLeavesNoRequest(t *testing.T) {
 	front := stack.Serve()
 	// An old request, so that the test need not wait for one to age.
 	parked := fmt.Sprint(time.Now().Add(-time.Minute).UnixMicro(), ".", uuid.New())
-	if err := tasks.New(stack.Redis.Open(t), slog.Default()).Queue("room.orders", "admit:job").Park(t.Context(), parked, nil); err != nil {
+	if err := tasks.New(stack.Redis.Open(t), slog.Default()).Queue("room.orders", "admit:job").Park(t.Context(), tasks.Task{ID: parked}); err != nil {
 		t.Fatal(err)
 	}
 	front.CallAdmin(http.MethodPost, "/v1/rooms/orders/reset", "")

@@ -6,6 +6,7 @@ import (
 	"github.com/google/uuid"
 
 	"admit/client"
+	"admit/internal/tasks"
 )
 
 // Joined is what became of one join of a batch: a ticket, or an error of [Room.Join].
@@ -89,14 +90,15 @@ func (r *Room) tryStore(ctx context.Context, joins []*batchJoin) {
 }
 
 func (r *Room) parkAll(ctx context.Context, jobs []*batchJoin) {
-	names, payloads := make([]string, len(jobs)), make([][]byte, len(jobs))
+	parked := make([]tasks.Task, len(jobs))
 	for i, j := range jobs {
 		j.call.More.Task, j.call.More.Bytes = r.parkingTime(), len(j.payload)
 		j.call.NotAfter = j.task().parkedAt().Add(orphanAge / 2).UnixMilli()
-		names[i], payloads[i] = j.task().String(), j.payload
+		parked[i] = tasks.Task{ID: j.task().String(), Payload: j.payload}
 	}
-	for i, err := range r.tasks.ParkAll(ctx, names, payloads) {
-		jobs[i].err = err
+	err := r.tasks.Park(ctx, parked...)
+	for _, j := range jobs {
+		j.err = err
 	}
 }
 

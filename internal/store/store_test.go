@@ -73,7 +73,7 @@ func runTask(t *testing.T, s *store.Store) {
 	q := tasks.New(s, slog.Default()).Queue("room.a", "job")
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	must(t, q.Park(ctx, "1", nil))
+	must(t, q.Park(ctx, tasks.Task{ID: "1"}))
 	_, err := q.Release(ctx, "1")
 	must(t, err)
 	must(t, q.Serve(ctx, tasks.Server{Concurrency: 1, Handle: func(tasks.Task) error {

@@ -57,8 +57,9 @@ func TestOurScriptsLeaveRedisAsAsynqsOwnDo(t *testing.T) {
 	ours, _ := start(t)
 	theirs, ctx := newProcess(t, storetest.New(t)), t.Context()
 	inspector := asynq.NewInspectorFromRedisClient(theirs.client.store.Client)
-	for _, id := range []string{"a", "b", "c", "d", "e"} {
-		check(errors.Join(ours.Park(ctx, id, nil), theirs.Park(ctx, id, nil)))
+	enqueue := func(id string, options ...asynq.Option) {
+		client := asynq.NewClientFromRedisClient(theirs.client.store.Client)
+		must(client.Enqueue(asynq.NewTask("test", nil), append(options, asynq.Queue("q"), asynq.TaskID(id))...))
 	}
 	compare := func(step string) {
 		t.Helper()
@@ -66,7 +67,13 @@ func TestOurScriptsLeaveRedisAsAsynqsOwnDo(t *testing.T) {
 			t.Fatalf("after %s:\n%s", step, diff)
 		}
 	}
-	must(ours.Release(ctx, "c", "a", "b"))
+	check(ours.Park(ctx, Task{ID: "a"}, Task{ID: "b"}, Task{ID: "a"}, Task{ID: "c"}, Task{ID: "d"}, Task{ID: "e"}))
+	for _, id := range []string{"a", "b", "c", "d", "e"} {
+		enqueue(id, asynq.ProcessIn(never))
+	}
+	compare("parking")
+
+	must(ours.Release(ctx, "c", "a", "c", "b"))
 	check(errors.Join(inspector.RunTask("q", "c"), inspector.RunTask("q", "a"), inspector.RunTask("q", "b")))
 	compare("a release")
 
@@ -79,24 +86,16 @@ func TestOurScriptsLeaveRedisAsAsynqsOwnDo(t *testing.T) {
 	<-started
 	<-started
 	compare("a dequeue")
-}
 
-func TestTasksParkedTogetherAreStoredAsSingleOnesAre(t *testing.T) {
-	together, _ := start(t)
-	singly, ids := newProcess(t, storetest.New(t)), []string{"a", "b", "a", "c"}
-	check(errors.Join(together.ParkAll(t.Context(), ids, make([][]byte, len(ids)))...))
-	for _, id := range ids {
-		check(singly.Park(t.Context(), id, nil))
-	}
-	if diff := cmp.Diff(layout(t, singly.client.store.Client), layout(t, together.client.store.Client)); diff != "" {
-		t.Error(diff)
-	}
+	check(ours.Enqueue(ctx, "f", nil))
+	enqueue("f")
+	compare("an enqueue")
 }
 
 func TestALargeTaskIsStoredAsASmallOneIs(t *testing.T) {
 	p, server := start(t)
-	payload := []byte(strings.Repeat("x", 2*largeMessage))
-	check(errors.Join(p.Park(t.Context(), "a", payload), p.Park(t.Context(), "a", payload)))
+	payload := []byte(strings.Repeat("x", 2*maxLuaRead))
+	check(errors.Join(p.Park(t.Context(), Task{ID: "a", Payload: payload}), p.Park(t.Context(), Task{ID: "a", Payload: payload})))
 	if task := must(asynq.NewInspectorFromRedisClient(server.Client).GetTaskInfo("q", "a")); !slices.Equal(task.Payload, payload) {
 		t.Errorf("asynq finds %d bytes", len(task.Payload))
 	}
@@ -114,7 +113,7 @@ func TestOurCountsAndKeysAreAsynqs(t *testing.T) {
 		check(p.Enqueue(ctx, id, nil))
 		started.next(t).end <- end
 	}
-	check(errors.Join(p.Park(ctx, "scheduled", nil), p.Enqueue(ctx, "active", nil)))
+	check(errors.Join(p.Park(ctx, Task{ID: "scheduled"}), p.Enqueue(ctx, "active", nil)))
 	active := started.next(t)
 	inspector := asynq.NewInspectorFromRedisClient(server.Client)
 	must(asynq.NewClientFromRedisClient(server.Client).Enqueue(asynq.NewTask("test", nil), asynq.Queue("q"), asynq.TaskID("pending")))
@@ -256,12 +255,12 @@ func TestALateAcknowledgementFindsItsTaskGone(t *testing.T) {
 	p.awaitCount(0, 0)
 }
 
-func TestAnEnqueueCarriesItsContextToRedisAndConflictsOnItsID(t *testing.T) {
+func TestATakenIDChangesNothingAndOnlyNewWorkIsRefusedInAFullRedis(t *testing.T) {
 	p, server := start(t)
 	ctx := t.Context()
-	check(errors.Join(p.Park(ctx, "a", nil), p.Park(ctx, "a", nil), p.Enqueue(ctx, "a", nil)))
+	check(errors.Join(p.Park(ctx, Task{ID: "a"}), p.Park(ctx, Task{ID: "a"}), p.Enqueue(ctx, "a", nil)))
 	check(server.Client.ConfigSet(ctx, "maxmemory", "1").Err())
-	if err := p.Park(ctx, "b", nil); !redis.IsOOMError(err) {
+	if err := p.Park(ctx, Task{ID: "b"}); !redis.IsOOMError(err) {
 		t.Errorf("new work in a full Redis gave %v", err)
 	}
 	check(p.Enqueue(ctx, "c", nil))

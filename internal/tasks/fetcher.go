@@ -109,7 +109,7 @@ func (f *fetcher) fetch() error {
 	// After an outage every lease has run out, so live workers first get time to renew theirs.
 	mayRecover := now.Sub(f.failedAt) > 2*renewEvery
 	reply, err := q.client.store.Run(context.WithoutCancel(f.ctx), fetchScript, q.keys.forScripts(),
-		q.keys.prefix, lease.Seconds(), mayRecover, float64(now.UnixMilli())/1000, largeMessage).Slice()
+		q.keys.prefix, lease.Seconds(), mayRecover, float64(now.UnixMilli())/1000, maxLuaRead).Slice()
 	if err != nil {
 		return err
 	}

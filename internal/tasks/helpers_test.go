@@ -104,7 +104,7 @@ func (p *process) awaitCount(live, archived int) {
 
 // abandon fetches what is pending, as a worker does that then dies.
 func (p *process) abandon() {
-	check(p.client.store.Run(p.t.Context(), fetchScript, p.keys.forScripts(), p.keys.prefix, lease.Seconds(), false, 0, largeMessage).Err())
+	check(p.client.store.Run(p.t.Context(), fetchScript, p.keys.forScripts(), p.keys.prefix, lease.Seconds(), false, 0, maxLuaRead).Err())
 }
 
 // commands counts the calls of each command that Redis has had since the last count.

@@ -22,4 +22,6 @@ func keysOf(queue string) keys {
 func (k keys) task(id string) string { return k.prefix + "t:" + id }
 
 // forScripts is in the order in which lua/queue.lua names them.
-func (k keys) forScripts() []string { return []string{k.pending, k.active, k.lease, k.retry} }
+func (k keys) forScripts() []string {
+	return []string{k.pending, k.active, k.lease, k.retry, k.scheduled}
+}

@@ -34,7 +34,7 @@ func (q *Queue) Delete(ctx context.Context, ids ...string) (err error) {
 	return err
 }
 
-// Forget removes what asynq keeps of an empty queue, but for its daily counts, which expire.
+// Forget removes what asynq keeps of an empty queue, but for its daily counts of failures, which expire.
 func (q *Queue) Forget(ctx context.Context) error {
 	pipe := q.client.store.Client.Pipeline()
 	pipe.Unlink(ctx, q.keys.prefix+"processed", q.keys.prefix+"failed")

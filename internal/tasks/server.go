@@ -9,7 +9,7 @@ import (
 	"github.com/hibiken/asynq"
 )
 
-// Task is a task that a server has begun.
+// Task is a unit of work in a queue.
 type Task struct {
 	ID      string
 	Payload []byte
@@ -60,7 +60,7 @@ func (q *Queue) Serve(ctx context.Context, s Server) error {
 	}
 	stopped := make(chan struct{})
 	f := q.newFetcher(ctx, s.Poll, sync.OnceFunc(func() { close(stopped) }))
-	server := asynq.NewServerFromRedisClient(&serverConn{q.client.conn, f}, q.serverConfig(s.Concurrency))
+	server := asynq.NewServerFromRedisClient(&serverConn{q.client.conn, f, make(chan struct{}, maxAcknowledging)}, q.serverConfig(s.Concurrency))
 	var handlers sync.WaitGroup
 	err := server.Start(asynq.HandlerFunc(func(ctx context.Context, task *asynq.Task) error {
 		id, _ := asynq.GetTaskID(ctx)

@@ -9,40 +9,45 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// serverConn is the Redis client of one asynq server. It answers dequeues from the fetcher, and passes
-// acknowledgements on. All else that a server sends is its heartbeat and its own recovery, which the
-// fetcher's leases replace, and is answered as if it had been done.
+// maxAcknowledging leaves the rest of the connection pool to others when thousands of tasks fail at once.
+const maxAcknowledging = 4
+
+// serverConn is the Redis client of one asynq server. It answers dequeues from the fetcher, deletes the
+// tasks that are done, and passes other acknowledgements on. All else that a server sends is its heartbeat
+// and its own recovery, which the fetcher's leases replace, and is answered as if it had been done.
 type serverConn struct {
 	*conn
-	fetcher *fetcher
+	fetcher       *fetcher
+	acknowledging chan struct{}
 }
 
 func (c *serverConn) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
-	switch queue := c.fetcher.queue.keys; {
-	case keys[0] == queue.pending:
+	queue := c.fetcher.queue
+	switch {
+	case keys[0] == queue.keys.pending:
 		return redis.NewCmdResult(c.fetcher.next(time.Unix(args[0].(int64), 0)))
-	case slices.Contains(keys, queue.active):
-		return c.acknowledged(c.conn.EvalSha(ctx, sha, keys, args...), keys)
+	case !slices.Contains(keys, queue.keys.active):
+		return redis.NewCmdResult([]any{}, nil)
 	}
-	return redis.NewCmdResult([]any{}, nil)
+	if id, done := strings.CutPrefix(keys[2], queue.keys.task("")); done {
+		return redis.NewCmdResult("OK", queue.Delete(context.Background(), id))
+	}
+	c.acknowledging <- struct{}{}
+	defer func() { <-c.acknowledging }()
+	return acceptLate(c.conn.EvalSha(ctx, sha, keys, args...))
 }
 
 // Eval is reached only by an acknowledgement.
 func (c *serverConn) Eval(ctx context.Context, script string, keys []string, args ...any) *redis.Cmd {
-	return c.acknowledged(c.conn.Eval(ctx, script, keys, args...), keys)
+	return acceptLate(c.conn.Eval(ctx, script, keys, args...))
 }
 
-// acknowledged accepts an acknowledgement that came too late: it was sent twice, or the task has been
-// released or deleted since. A task that is done is then deleted from wherever it is now.
-func (c *serverConn) acknowledged(cmd *redis.Cmd, keys []string) *redis.Cmd {
-	if !redis.HasErrorPrefix(cmd.Err(), "NOT FOUND") {
-		return cmd
+// acceptLate accepts an acknowledgement that was sent twice, or whose task has been released or deleted since.
+func acceptLate(cmd *redis.Cmd) *redis.Cmd {
+	if redis.HasErrorPrefix(cmd.Err(), "NOT FOUND") {
+		return redis.NewCmdResult("OK", nil)
 	}
-	queue := c.fetcher.queue
-	if id, done := strings.CutPrefix(keys[2], queue.keys.task("")); done {
-		return redis.NewCmdResult("OK", queue.Delete(context.Background(), id))
-	}
-	return redis.NewCmdResult("OK", nil)
+	return cmd
 }
 
 func (*serverConn) ZAdd(context.Context, string, ...redis.Z) *redis.IntCmd { return new(redis.IntCmd) }

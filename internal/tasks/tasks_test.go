@@ -20,7 +20,7 @@ func TestAReleaseReachesAnotherProcessWhichDoesNotPoll(t *testing.T) {
 	ids := make([]string, 300)
 	for i := range ids {
 		ids[i] = fmt.Sprint(i)
-		check(front.Park(ctx, ids[i], nil))
+		check(front.Park(ctx, Task{ID: ids[i]}))
 	}
 	storetest.Await(t, "the worker to listen", func() bool { return server.Client.PubSubNumSub(ctx, noticeChannel).Val()[noticeChannel] == 1 })
 	if missing := must(front.Release(ctx, append(ids, "lost")...)); !slices.Equal(missing, []string{"lost"}) {
@@ -33,7 +33,7 @@ func TestAReleaseReachesAnotherProcessWhichDoesNotPoll(t *testing.T) {
 	commands(t, server)
 	time.Sleep(time.Second)
 	// The one look that may come is at the end of the leases.
-	if calls := commands(t, server)["cmdstat_rpop"]; calls != "" && !strings.HasPrefix(calls, "calls=1,") {
+	if calls := commands(t, server)["cmdstat_lrange"]; calls != "" && !strings.HasPrefix(calls, "calls=1,") {
 		t.Errorf("an empty queue was polled: %s", calls)
 	}
 }
@@ -110,11 +110,11 @@ func TestAHungShardHoldsUpNoOtherQueue(t *testing.T) {
 		name = fmt.Sprint(n)
 	}
 	healthy := p.client.Queue(name, "test")
-	check(errors.Join(p.Park(t.Context(), "a", nil), healthy.Park(t.Context(), "a", nil)))
+	check(errors.Join(p.Park(t.Context(), Task{ID: "a"}), healthy.Park(t.Context(), Task{ID: "a"})))
 	hung.Freeze()
 	stuck := make(chan error, 1)
-	go func() { stuck <- p.Park(t.Context(), "b", nil) }()
+	go func() { stuck <- p.Park(t.Context(), Task{ID: "b"}) }()
 	for len(stuck) == 0 {
-		check(healthy.Park(t.Context(), "b", nil))
+		check(healthy.Park(t.Context(), Task{ID: "b"}))
 	}
 }

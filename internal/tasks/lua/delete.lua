@@ -2,11 +2,11 @@
 -- Deletes tasks, whatever their state.
 local queue = require("queue")
 
-local first_id = 2
-
-for i = first_id, #ARGV do
-  if queue.detach(ARGV[i]) then
-    redis.call("UNLINK", queue.task(ARGV[i]))
-  end
+local keys = {}
+for i, id in ipairs((queue.detach({ unpack(ARGV, 2) }))) do
+  keys[i] = queue.task(id)
+end
+if #keys > 0 then
+  redis.call("UNLINK", unpack(keys))
 end
 return {}

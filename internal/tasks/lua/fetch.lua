@@ -16,15 +16,10 @@ local MAX_TASKS, MAX_BYTES = 128, 2 * 1024 * 1024
 -- Releases a batch of what is due in a set. Returns how many that was, and the seconds until the next is due.
 ---@type fun(set: string, time: number): number, number
 local function release_due(set, time)
-  for released = 0, MAX_TASKS - 1 do
-    local id, at = unpack(redis.call("ZRANGE", set, 0, 0, "WITHSCORES"))
-    if not id or tonumber(at) > time then
-      return released, id and at - time or math.huge
-    end
-    redis.call("ZREM", set, id)
-    queue.release(id)
-  end
-  return MAX_TASKS, 0
+  local due = redis.call("ZRANGE", set, "-inf", time, "BYSCORE", "LIMIT", 0, MAX_TASKS)
+  queue.call("ZREM", set, due)
+  queue.release(due)
+  return #due, math.max(0, (redis.call("ZRANGE", set, 0, 0, "WITHSCORES")[2] or math.huge) - time)
 end
 
 local _, sleep = release_due(queue.retry, worker_now)
@@ -33,25 +28,26 @@ if recover then
   recovered, next_lapse = release_due(queue.lease, now)
 end
 
-local reply, bytes = { 0, recovered }, 0
-for taken = 1, MAX_TASKS do
-  local id = redis.call("RPOP", queue.pending)
-  if not id then
-    break
-  end
+local reply, active, taken, bytes = { 0, recovered }, {}, 0, 0
+local oldest = redis.call("LRANGE", queue.pending, -MAX_TASKS, -1)
+while taken < #oldest and bytes < MAX_BYTES do
+  local id = oldest[#oldest - taken]
   local task = queue.task(id)
   local size = redis.call("HSTRLEN", task, "msg")
   if size > 0 then
     redis.call("HSET", task, "state", "active")
-    redis.call("LPUSH", queue.active, id)
-    redis.call("ZADD", queue.lease, now + lease, id)
     reply[#reply + 1], reply[#reply + 2], reply[#reply + 3] = id, size, size > large and "" or redis.call("HGET", task, "msg")
-    bytes, next_lapse = bytes + size, math.min(next_lapse, lease)
+    active[#active + 1], next_lapse = id, math.min(next_lapse, lease)
   end
-  if taken == MAX_TASKS or bytes >= MAX_BYTES then
-    return reply
-  end
+  taken, bytes = taken + 1, bytes + size
 end
-sleep = math.min(sleep, next_lapse)
-reply[1] = sleep < math.huge and math.ceil(sleep * 1000) or -1
+if taken > 0 then
+  redis.call("LTRIM", queue.pending, 0, -taken - 1)
+  queue.call("LPUSH", queue.active, active)
+  queue.add_to(queue.lease, now + lease, active)
+end
+if taken < MAX_TASKS and bytes < MAX_BYTES then
+  sleep = math.min(sleep, next_lapse)
+  reply[1] = sleep < math.huge and math.ceil(sleep * 1000) or -1
+end
 return reply

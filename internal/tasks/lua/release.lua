@@ -3,14 +3,9 @@
 -- Reply: the ids that have no task.
 local queue = require("queue")
 
-local channel, name, first_id = ARGV[2], ARGV[3], 4
+local channel, name = ARGV[2], ARGV[3]
 
-local missing = {}
-for i = first_id, #ARGV do
-  if not queue.release(ARGV[i]) then
-    missing[#missing + 1] = ARGV[i]
-  end
-end
+local missing = queue.release({ unpack(ARGV, 4) })
 if channel ~= "" then
   redis.call("PUBLISH", channel, name)
 end
