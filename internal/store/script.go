@@ -19,7 +19,7 @@ type Script struct {
 
 // NewScript reads lua/<name>.lua from the first source that has it.
 //
-// Redis has no require, so each require("x") is resolved here, to the value that
+// Redis has no require, so a line's require("x") is resolved here, to the value that
 // lua/x.lua returns. A module is evaluated once in a run, after those it requires.
 // NewScript panics if a file is missing or modules require each other.
 func NewScript(name string, sources ...fs.FS) *Script {
@@ -46,8 +46,8 @@ func (s *Store) Run(ctx context.Context, script *Script, keys []string, args ...
 	return cmd
 }
 
-// requireOrComment matches comment lines too, so that a require in one is left alone.
-var requireOrComment = regexp.MustCompile(`(?m)^[ \t]*--.*|\brequire\(["']([\w-]+)["']\)`)
+// require begins with a literal, which makes it quick to look for: every start of a program links all scripts.
+var require = regexp.MustCompile(`require\(["']([\w-]+)["']\)`)
 
 type linker struct {
 	sources []fs.FS
@@ -58,12 +58,14 @@ type linker struct {
 
 // resolve returns a file's text with each require replaced by its module's variable.
 func (l *linker) resolve(name string) string {
-	return requireOrComment.ReplaceAllStringFunc(l.read(name), func(match string) string {
-		if module := requireOrComment.FindStringSubmatch(match)[1]; module != "" {
-			return l.link(module)
+	var text strings.Builder
+	for line := range strings.Lines(l.read(name)) {
+		if found := require.FindStringSubmatch(line); found != nil && !strings.HasPrefix(strings.TrimSpace(line), "--") {
+			line = strings.Replace(line, found[0], l.link(found[1]), 1)
 		}
-		return match
-	})
+		text.WriteString(line)
+	}
+	return text.String()
 }
 
 // link adds a module, once, and returns the variable that holds its value.
