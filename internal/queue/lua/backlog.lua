@@ -2,10 +2,10 @@
 local circuit = require("circuit")
 local moves = require("moves")
 local room = require("room")
+local sets = require("sets")
 local subject_pace = require("subject_pace")
 local subjects = require("subjects")
 local tickets = require("tickets")
-local timers = require("timers")
 
 local backlog = {}
 local keys, now, state = room.keys, room.now, room.state
@@ -50,7 +50,7 @@ end
 ---@type fun(): number
 function backlog.next_timer()
   subjects.flush()
-  return state.subjects and timers.earliest(keys.subject_timers) or math.huge
+  return state.subjects and sets.earliest(keys.subject_timers) or math.huge
 end
 
 return backlog

@@ -94,7 +94,9 @@ end
 ---@type fun(c: Circuit, t: Ticket): boolean
 function circuit.succeeded(c, t)
   local closes = circuit.is_probe(c, t)
-  c.streak, c.last_failed, c.repeating = nil, nil, nil
+  if c.last_failed or c.repeating then
+    c.streak, c.last_failed, c.repeating = nil, nil, nil
+  end
   if closes then
     c.breaker = nil
   end

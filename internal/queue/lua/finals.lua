@@ -3,6 +3,7 @@ local kept = require("kept")
 local moves = require("moves")
 local results = require("results")
 local room = require("room")
+local sets = require("sets")
 local tickets = require("tickets")
 
 local finals = {}
@@ -12,7 +13,7 @@ local now = math.floor(room.now)
 -- Ends what a final ticket has for its holder.
 ---@type fun(t: Ticket)
 local function leave_finals(t)
-  redis.call("ZREM", keys.finals, t.code)
+  sets.write(keys.finals, t.code, false)
   if t.bytes then
     results.forget(t)
   end

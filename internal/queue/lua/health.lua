@@ -42,8 +42,10 @@ function health.succeeded(t)
     circuit.succeeded(own, t)
     own.hold = circuit.held(own) > 0 and own.hold or nil
   end
-  state.succeeded_turn = math.max(state.succeeded_turn or 0, t.turn)
-  state.failing, state.declining, state.suspects, state.shortest_hold, room.dirty = nil, nil, nil, nil, true
+  state.succeeded_turn, room.dirty = math.max(state.succeeded_turn or 0, t.turn), true
+  if state.failing or state.declining or state.suspects or state.shortest_hold then -- tickets.new says why a nil costs
+    state.failing, state.declining, state.suspects, state.shortest_hold = nil, nil, nil, nil
+  end
   if circuit.succeeded(state, t) then
     room.announce()
     room.wake(now)

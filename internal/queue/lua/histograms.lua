@@ -2,7 +2,7 @@
 local room = require("room")
 
 local histograms = {}
-local key, pending = room.keys.histograms, nil
+local key, pending = room.keys.histograms, {}
 
 local BOUNDS = {
   5, 10, 25, 50, 100, 250, 500, 1e3, 2.5e3, 5e3, 10e3, 30e3, 60e3, 120e3, 300e3, 600e3, 1800e3, 3600e3, 6 * 3600e3, 24 * 3600e3,
@@ -14,11 +14,8 @@ function histograms.observe(name, ms)
   while ms > (BOUNDS[bucket] or ms) do
     bucket = bucket + 1
   end
-  pending = pending or {}
-  pending[name .. bucket] = (pending[name .. bucket] or 0) + 1
-  if ms > 0 then
-    pending[name] = (pending[name] or 0) + ms
-  end
+  local sums = pending[name] or { [""] = 0 } -- by what follows the name in a field
+  pending[name], sums[bucket], sums[""] = sums, (sums[bucket] or 0) + 1, sums[""] + ms
 end
 
 --- As a queue.Histogram.
@@ -36,8 +33,12 @@ function histograms.read(name)
 end
 
 function histograms.flush()
-  for field, amount in pairs(pending or {}) do
-    redis.call("HINCRBYFLOAT", key, field, amount)
+  for name, sums in pairs(pending) do
+    for suffix, amount in pairs(sums) do
+      if amount > 0 then
+        redis.call("HINCRBYFLOAT", key, name .. suffix, amount)
+      end
+    end
   end
 end
 

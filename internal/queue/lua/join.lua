@@ -166,11 +166,8 @@ local function join(call, code)
     return { refused = "late" } -- its task may have been swept as an orphan by now
   end
 
-  -- Even a nil takes a slot, and a ninth would rehash the table.
-  local t = { id = call.id, code = code, state = false, score = 0, joined = joined, due = 0, promised = 0, address = call.from }
-  if call.more then
-    tickets.extend(t, call.more)
-  end
+  local t = tickets.new(call.id, code, false, 0, joined, 0, 0, call.more)
+  t.address = call.from
   if call.patience then
     t.deadline = now + call.patience
   elseif t.not_before or t.expires then -- they come by Redis's own clock

@@ -6,12 +6,12 @@ local kept = require("kept")
 local moves = require("moves")
 local room = require("room")
 local schedule = require("schedule")
+local sets = require("sets")
 local tickets = require("tickets")
-local timers = require("timers")
 local view = require("view")
 
 local maintenance = {}
-local keys, now, earliest = room.keys, room.now, timers.earliest
+local keys, now, earliest = room.keys, room.now, sets.earliest
 
 local PIECE = 200
 -- In this time the requests of evicted jobs are deleted, so that Redis's memory shows it.
@@ -28,7 +28,7 @@ local function each_due(key, act)
   if first > now then
     return first
   end
-  local members, codes = redis.call("ZRANGE", key, "-inf", now, "BYSCORE", "LIMIT", 0, PIECE), {}
+  local members, codes = sets.read("ZRANGE", key, "-inf", now, "BYSCORE", "LIMIT", 0, PIECE), {}
   for i, member in ipairs(members) do
     codes[i] = tickets.code(member)
   end
@@ -41,19 +41,16 @@ local function each_due(key, act)
       redis.call("ZREM", key, member)
     end
   end
-  timers.flush()
   return earliest(key)
 end
 
 ---@type fun(turns: table[]): number
 function maintenance.on_timers(turns)
-  timers.flush()
   return each_due(keys.timers, function(t) deadlines.on_timer(t, turns) end)
 end
 
 ---@type fun(): number
 function maintenance.next_timer()
-  timers.flush()
   return earliest(keys.timers)
 end
 
@@ -65,7 +62,7 @@ function maintenance.forget_finals()
   return each_due(keys.finals, function(t)
     local delivery = t.callback and t.callback.state
     if (delivery == "pending" or delivery == "retrying") and now < t.due + MAX_CALLBACK_WAIT then
-      redis.call("ZADD", keys.finals, now + math.min(CALLBACK_RECHECK, room.settings.keep), t.code)
+      sets.write(keys.finals, t.code, now + math.min(CALLBACK_RECHECK, room.settings.keep))
     elseif t.kept or not t.job and not room.settings.jobs and now < t.due + kept.retention() then
       finals.archive(t)
     else

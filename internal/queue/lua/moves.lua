@@ -14,6 +14,7 @@ local phase = require("phase")
 local pool = require("pool")
 local room = require("room")
 local schedule = require("schedule")
+local sets = require("sets")
 local subject_pace = require("subject_pace")
 local subjects = require("subjects")
 local tickets = require("tickets")
@@ -43,7 +44,7 @@ end
 -- Tells the circuits that a job is under: the room's, and perhaps its subject's.
 ---@type fun(tell: fun(c: Circuit, t: Ticket), t: Ticket)
 local function tell_circuits(tell, t)
-  local own = subjects.change(t)
+  local own = state.subjects and subjects.change(t)
   tell(state, t)
   if own then
     tell(own, t)
@@ -467,7 +468,7 @@ function moves.admit(t, at_once)
       subject_pace.take_turn(subjects.change(t, true), t)
     end
     tell_circuits(circuit.entered, t)
-    hold_slot(t, now + TURN_LEASE)
+    t.due = now + TURN_LEASE
     moves.remind(t)
   elseif t.callback_url then
     moves.renew(t) -- the callback hands the pass over
@@ -567,7 +568,7 @@ function moves.finish(t, final, reason)
   if final == "failed" then
     redis.call("ZADD", keys.failures, now, t.code)
   end
-  redis.call("ZADD", keys.finals, now + settings.keep, t.code)
+  sets.write(keys.finals, t.code, now + settings.keep)
   room.wake(now + settings.keep)
 end
 

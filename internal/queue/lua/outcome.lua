@@ -90,7 +90,7 @@ local function count_call(outcome, latency)
   histograms.observe("latency", latency)
   local status = outcome.status or 0
   if status >= 200 then
-    room.count("answers_" .. math.min(5, math.floor(status / 100)) .. "xx")
+    room.count(status < 300 and "answers_2xx" or status < 400 and "answers_3xx" or status < 500 and "answers_4xx" or "answers_5xx")
   end
   if status == 401 or status == 403 then
     room.count("denied")

@@ -3,6 +3,7 @@
 local circuit = require("circuit")
 local memory = require("memory")
 local room = require("room")
+local sets = require("sets")
 
 local results = {}
 local keys, now, settings, state = room.keys, room.now, room.settings, room.state
@@ -26,8 +27,8 @@ end
 -- How long until so many bytes of results, if they are all of one size, have been forgotten.
 ---@type fun(bytes: number): number
 local function time_to_forget(bytes)
-  local rank = math.ceil(math.min(1, bytes / math.max(1, total())) * redis.call("ZCARD", keys.finals)) - 1
-  local due = redis.call("ZRANGE", keys.finals, rank, rank, "WITHSCORES")[2]
+  local rank = math.ceil(math.min(1, bytes / math.max(1, total())) * sets.read("ZCARD", keys.finals)) - 1
+  local due = sets.read("ZRANGE", keys.finals, rank, rank, "WITHSCORES")[2]
   return due and math.max(tonumber(due), state.keep_until or 0) - now or settings.keep
 end
 

@@ -1,7 +1,7 @@
 -- The jobs that wait for their `not_before`. Those with the same time keep the order in which they joined.
 local room = require("room")
+local sets = require("sets")
 local tickets = require("tickets")
-local timers = require("timers")
 
 local schedule = {}
 local key, state = room.keys.schedule, room.state
@@ -31,7 +31,7 @@ end
 --- When the next job is due.
 ---@type fun(): number
 function schedule.next()
-  return schedule.size() > 0 and timers.earliest(key) or math.huge
+  return schedule.size() > 0 and sets.earliest(key) or math.huge
 end
 
 --- The first jobs that are due. It drops the entries of any that an older front end has ended.

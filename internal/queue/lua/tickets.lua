@@ -14,9 +14,20 @@ function tickets.code(id)
   return sub(id, 1, 6)
 end
 
----@type fun(t: Ticket, fields: table): Ticket
-function tickets.extend(t, fields)
-  for field, value in pairs(fields) do
+--- Makes a ticket of the fields that all have, and perhaps more.
+--- Lua rehashes a table whenever it is full, and even a field that is set to nil takes space. So the constructor
+--- sizes it once: for 8 fields or, with these nils, for 32.
+---@type fun(id: string, code: string, state: string|false, score: number, joined: number, due: number, promised: number,
+---  more?: table): Ticket
+function tickets.new(id, code, state, score, joined, due, promised, more)
+  if not more then
+    return { id = id, code = code, state = state, score = score, joined = joined, due = due, promised = promised }
+  end
+  local t = {
+    id = id, code = code, state = state, score = score, joined = joined, due = due, promised = promised,
+    job = nil, task = nil, bytes = nil, target = nil, turn = nil, nonce = nil, send_at = nil, away = nil, rest = nil, best = nil,
+  }
+  for field, value in pairs(more) do
     t[field] = value
   end
   return t
@@ -53,8 +64,8 @@ function tickets.load(code)
       return nil
     end
     local id, state, score, joined, due, promised, rest = struct.unpack(HEAD, record)
-    local t = { id = id, code = code, state = state, score = score, joined = joined, due = due, promised = promised }
-    loaded[code] = rest > #record and t or tickets.extend(t, cmsgpack.unpack(sub(record, rest)))
+    local more = rest <= #record and cmsgpack.unpack(sub(record, rest))
+    loaded[code] = tickets.new(id, code, state, score, joined, due, promised, more)
   end
   return loaded[code] or nil
 end

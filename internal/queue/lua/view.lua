@@ -52,6 +52,24 @@ function view.position(t)
   return position + (state.reserved and t.score > state.reserved.last and state.reserved.count or 0)
 end
 
+-- The conditions spare a newcomer's view a rehash.
+---@type fun(v: table, t: Ticket)
+local function add_job(v, t)
+  v.job, v.task = true, t.task
+  if t.error or t.retry_at or t.deadline or t.scheduled or v.state ~= "waiting" then
+    v.tries, v.retry_at, v.deadline, v.not_before = t.tries, t.retry_at, t.deadline, t.scheduled and t.not_before
+    v.stored = (t.state == "done" or t.state == "failed") and t.bytes or nil
+    v.error, v.status, v.unknown = t.error, t.status, t.unknown
+  end
+  if subjects.of(t) then
+    v.halt = phase.halt(t)
+  end
+  if (v.position or 0) > 0 and (settings.per_subject or settings.spend) then
+    v.subject, v.spend, v.ahead = t.subject, t.spend, settings.per_subject and v.position - 1 or own_ahead(t)
+    v.own = settings.per_subject and standing(t, v.ahead)
+  end
+end
+
 --- Shows a ticket and changes nothing.
 ---@type fun(t: Ticket, position?: number): table
 function view.of(t, position)
@@ -67,14 +85,7 @@ function view.of(t, position)
     v = { state = t.state, reason = t.reason, turn = t.turn, due = t.due }
   end
   if t.job then
-    v.job, v.task, v.tries, v.retry_at, v.deadline = true, t.task, t.tries, t.retry_at, t.deadline
-    v.stored = (t.state == "done" or t.state == "failed") and t.bytes or nil
-    v.error, v.status, v.unknown = t.error, t.status, t.unknown
-    v.halt, v.not_before = subjects.of(t) and phase.halt(t), t.scheduled and t.not_before
-    if (v.position or 0) > 0 and (settings.per_subject or settings.spend) then
-      v.subject, v.spend, v.ahead = t.subject, t.spend, settings.per_subject and v.position - 1 or own_ahead(t)
-      v.own = settings.per_subject and standing(t, v.ahead)
-    end
+    add_job(v, t)
   elseif t.pooled or t.uncounted then
     v.halt, v.pooled, v.joined = phase.halt(t), t.pooled, t.unproven and t.joined
   elseif t.away then
