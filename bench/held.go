@@ -135,7 +135,7 @@ func (t *trial) recordDelays(u *timedUpstream, callers []net.Conn) {
 		return len(delays) >= turns
 	})
 	t.check(err)
-	t.check(callers[0].SetDeadline(time.Now().Add(patience)))
+	t.check(callers[0].SetDeadline(time.Now().Add(replyTimeout)))
 	response, err := http.ReadResponse(bufio.NewReader(callers[0]), nil)
 	t.check(err)
 	t.check(expect(http.StatusOK)(response))

@@ -156,7 +156,7 @@ func (t *trial) callAdmin(s *server, method, path, body string) ([]byte, error) 
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+adminToken)
-	response, err := (&http.Client{Timeout: patience}).Do(request)
+	response, err := (&http.Client{Timeout: replyTimeout}).Do(request)
 	if err != nil {
 		return nil, err
 	}

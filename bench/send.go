@@ -19,8 +19,8 @@ import (
 	"admit/bench/baseline"
 )
 
-// patience is how long any one reply may take.
-const patience = 10 * time.Second
+// replyTimeout is how long any one reply may take.
+const replyTimeout = 10 * time.Second
 
 const withKey = "Authorization: Bearer " + baseline.Key
 
@@ -54,7 +54,7 @@ type connection struct {
 
 // extendDeadline bounds the next request and its reply.
 func (c connection) extendDeadline() {
-	_ = c.SetDeadline(time.Now().Add(patience)) // a closed connection fails the write too
+	_ = c.SetDeadline(time.Now().Add(replyTimeout)) // a closed connection fails the write too
 }
 
 func (t *trial) newSender(addr string) *sender {

@@ -101,7 +101,7 @@ func (t *trial) openSockets(s *server, tickets []string) *audience {
 			}
 		}
 	})
-	dialer := websocket.Dialer{HandshakeTimeout: patience, ReadBufferSize: 512, WriteBufferSize: 128}
+	dialer := websocket.Dialer{HandshakeTimeout: replyTimeout, ReadBufferSize: 512, WriteBufferSize: 128}
 	group, ctx := errgroup.WithContext(t.ctx)
 	group.SetLimit(64)
 	for i, ticket := range tickets {

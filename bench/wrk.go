@@ -37,7 +37,7 @@ type outcome struct {
 func (t *trial) wrk(addr string, redis *redisServer, script string, args ...string) outcome {
 	command := exec.CommandContext(t.ctx, "wrk", append([]string{
 		"--threads=1", fmt.Sprint("--connections=", t.connections), fmt.Sprint("--duration=", t.seconds),
-		"--timeout=" + patience.String(), "--script=" + t.writeFile("load.lua", []byte(reportScript+script)), "http://" + addr, "--",
+		"--timeout=" + replyTimeout.String(), "--script=" + t.writeFile("load.lua", []byte(reportScript+script)), "http://" + addr, "--",
 	}, args...)...)
 	command.Stderr = os.Stderr
 	var redisCPU time.Duration

@@ -14,7 +14,7 @@ import (
 
 const (
 	// maxFlying is how many requests to one room or limit may be under way before further calls gather.
-	maxFlying = 4
+	maxFlying = 2
 	// A batch stays under nginx's default limit of a megabyte. A longer item gains nothing from one.
 	maxBatchBytes, maxItemBytes = 512 << 10, 32 << 10
 	// retryBatchesAfter is how long calls go singly once a batch has been turned away.

@@ -61,7 +61,7 @@ func serveBatch(w http.ResponseWriter, r *http.Request, body any, list *items, p
 	// Like a small body, a small batch gets past large ones.
 	memory, bodies := max(0, int64(len(*list))*itemMemory-httpx.FreeBody), budget.Current().Bodies
 	if memory > 0 && !bodies.TryAcquire(memory) {
-		return httpx.ErrCrowded
+		return httpx.ErrOverloaded
 	}
 	defer bodies.Release(memory)
 	replies, err := process()
@@ -73,7 +73,7 @@ func serveBatch(w http.ResponseWriter, r *http.Request, body any, list *items, p
 
 func (s *Server) joinBatch(w http.ResponseWriter, r *http.Request) error {
 	if !budget.Claim(r.Context(), budget.Newcomer) {
-		return httpx.ErrCrowded
+		return httpx.ErrOverloaded
 	}
 	key, err := s.authorize(r, "room", (*config.APIKey).HasRoom)
 	if err != nil {

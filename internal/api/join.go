@@ -27,7 +27,7 @@ const (
 
 func (s *Server) join(w http.ResponseWriter, r *http.Request) (err error) {
 	if !budget.Claim(r.Context(), budget.Newcomer) {
-		return httpx.ErrCrowded
+		return httpx.ErrOverloaded
 	}
 	var key *config.APIKey
 	if r.Header["Authorization"] != nil {

@@ -23,7 +23,7 @@ func (l *Limiter) CheckAll(ctx context.Context, limit string, calls []Call) ([]C
 	if err != nil {
 		return nil, err
 	}
-	checked, requests, byLane := make([]Checked, len(calls)), make([]*request, len(calls)), make([][]int, len(l.lanes))
+	checked, requests, byPartition := make([]Checked, len(calls)), make([]*request, len(calls)), make([][]int, len(l.partitions))
 	var deciding errgroup.Group
 	deciding.SetLimit(maxSplitChecks)
 	for i, call := range calls {
@@ -32,16 +32,16 @@ func (l *Limiter) CheckAll(ctx context.Context, limit string, calls []Call) ([]C
 		case err != nil:
 		case l.isDecided(r, began):
 			checked[i].Decision = r.decision()
-		case r.twoLanes:
+		case r.twoPartitions:
 			deciding.Go(func() error {
 				checked[i].Decision = l.decideSplit(ctx, p, r, began)
 				return nil
 			})
 		default:
-			byLane[r.lane] = append(byLane[r.lane], i)
+			byPartition[r.partition] = append(byPartition[r.partition], i)
 		}
 	}
-	for n, indexes := range byLane {
+	for n, indexes := range byPartition {
 		if len(indexes) == 0 {
 			continue
 		}
@@ -50,8 +50,8 @@ func (l *Limiter) CheckAll(ctx context.Context, limit string, calls []Call) ([]C
 			for at, i := range indexes {
 				batch[at] = requests[i]
 			}
-			if lane := l.lanes[n]; !lane.down.Load() {
-				sent, _ = lane.batcher.DoAll(context.WithoutCancel(ctx), batch) // the rest are decided without Redis
+			if partition := l.partitions[n]; !partition.down.Load() {
+				sent, _ = partition.batcher.DoAll(context.WithoutCancel(ctx), batch) // the rest are decided without Redis
 			}
 			for at, i := range indexes {
 				checked[i].Decision = l.conclude(p, batch[at], at < len(sent), began)

@@ -104,12 +104,12 @@ func TestOutageShareGoesOnAfterAStepBack(t *testing.T) {
 	for _, algorithm := range algorithms {
 		clock := newClock()
 		n := newNode(t, storetest.New(t), api("{rate: 10/s, algorithm: "+algorithm+"}"), WithClock(clock.now))
-		lane := n.lanes[0]
-		lane.down.Store(true)
+		partition := n.partitions[0]
+		partition.down.Store(true)
 		n.expect(t, one, 11, 10)
 		n.stepRedis(-time.Hour)
-		lane.recover(t.Context())
-		lane.down.Store(true)
+		partition.reconcile(t.Context())
+		partition.down.Store(true)
 		if d := n.expect(t, one, 1, 0); d.RetryAfter > time.Second {
 			t.Fatalf("%s: got %+v", algorithm, d)
 		}
@@ -124,9 +124,9 @@ func TestOutageIsChargedAfterAStepBack(t *testing.T) {
 	n.expect(t, one, 1, 1)
 	n.stepRedis(-time.Hour)
 	n.expect(t, one, 1, 1)
-	n.lanes[0].down.Store(true)
+	n.partitions[0].down.Store(true)
 	n.expect(t, one, 3, 3)
-	n.lanes[0].recover(t.Context())
+	n.partitions[0].reconcile(t.Context())
 	if got := n.used(t, "", ""); !slices.Equal(got, []int64{5}) {
 		t.Fatalf("%v used, want 5", got)
 	}

@@ -20,9 +20,9 @@ func TestOnCluster(t *testing.T) {
 		t.Fatalf("%d allowed, want 900", got)
 	}
 	counters := map[*storetest.Server]int{}
-	for lane := range clusterLanes {
-		master := cluster.Master(lanePrefix(lane))
-		counters[master] += len(master.Client.Keys(t.Context(), lanePrefix(lane)+"api:*").Val())
+	for partition := range clusterPartitions {
+		master := cluster.Master(partitionPrefix(partition))
+		counters[master] += len(master.Client.Keys(t.Context(), partitionPrefix(partition)+"api:*").Val())
 	}
 	for _, count := range counters {
 		if len(counters) != 3 || count < 150 {
@@ -34,7 +34,7 @@ func TestOnCluster(t *testing.T) {
 	b.expect(t, user("{x}"), 2, 0)
 	a.refund(t, receipt, 1)
 	storetest.Await(t, "the other node hears of the refund", func() bool { return b.check(t, user("{x}")).Allowed })
-	cluster.MoveSlot(lanePrefix(laneOf("{x}", clusterLanes)))
+	cluster.MoveSlot(partitionPrefix(partitionOf("{x}", clusterPartitions)))
 	if got := a.used(t, "user", "{x}"); !slices.Equal(got, []int64{3, 3}) {
 		t.Fatalf("%v used after the slot moved", got)
 	}
@@ -63,21 +63,21 @@ func TestOnCluster(t *testing.T) {
 		t.Fatalf("%d allowed in a batch and %d after it, want 40 and 60", batched, got)
 	}
 
-	// One call finds out that a shard is lost, for all its lanes and no others.
+	// One call finds out that a shard is lost, for all its partitions and no others.
 	n := newNode(t, cluster.Open(t), limit, WithClock(clock.now))
-	lost := cluster.Master(lanePrefix(laneOf("u0", clusterLanes)))
+	lost := cluster.Master(partitionPrefix(partitionOf("u0", clusterPartitions)))
 	var want, got []bool
-	for _, lane := range n.lanes {
-		want = append(want, cluster.Master(lane.prefix) == lost)
+	for _, partition := range n.partitions {
+		want = append(want, cluster.Master(partition.prefix) == lost)
 	}
 	lost.Freeze()
 	defer lost.Thaw()
-	n.patience = patience
+	n.timeout = defaultTimeout
 	d := n.check(t, nthUser(0))
-	for _, lane := range n.lanes {
-		got = append(got, lane.down.Load())
+	for _, partition := range n.partitions {
+		got = append(got, partition.down.Load())
 	}
 	if !d.Degraded || !slices.Equal(got, want) {
-		t.Fatalf("got %+v, with these lanes down: %v, want %v", d, got, want)
+		t.Fatalf("got %+v, with these partitions down: %v, want %v", d, got, want)
 	}
 }

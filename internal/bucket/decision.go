@@ -38,13 +38,13 @@ const never = -1
 
 // request is a call on its way to being decided.
 type request struct {
-	cost     int64
-	lane     int
-	blocked  bool
-	twoLanes bool // its counters lie in two lanes, so it is decided in parts
-	parts    []*request
-	slots    []slot
-	first    [1]slot // spares most limits an allocation
+	cost          int64
+	partition     int
+	blocked       bool
+	twoPartitions bool // its counters lie in two partitions, so it is decided in parts
+	parts         []*request
+	slots         []slot
+	first         [1]slot // spares most limits an allocation
 
 	answered bool
 	scriptTime

@@ -59,7 +59,7 @@ func newNode(t testing.TB, s *store.Store, limits string, options ...Option) *no
 		t.Fatal(err)
 	}
 	n := &node{logs: new(logBuffer)}
-	n.Limiter = New(s, c, slog.New(slog.NewTextHandler(n.logs, nil)), append([]Option{WithPatience(time.Minute)}, options...)...)
+	n.Limiter = New(s, c, slog.New(slog.NewTextHandler(n.logs, nil)), append([]Option{WithTimeout(time.Minute)}, options...)...)
 	n.publish(t, limits)
 	return n
 }

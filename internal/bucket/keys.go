@@ -9,25 +9,25 @@ import (
 	"admit/internal/config"
 )
 
-// clusterLanes is how many hash tags the counters spread over on Redis Cluster. Elsewhere there is one.
-const clusterLanes = 16
+// clusterPartitions is how many hash tags the counters spread over on Redis Cluster. Elsewhere there is one.
+const clusterPartitions = 16
 
 // freedChannel carries the key of each counter that a refund or an operator has lowered.
 const freedChannel = "admit:limits:freed"
 
-// lanePrefix begins each of a lane's keys. Redis goes by a key's first braces, so nothing after it
+// partitionPrefix begins each of a partition's keys. Redis goes by a key's first braces, so nothing after it
 // can change the tag. The names are ones whose slots lie evenly apart.
-func lanePrefix(lane int) string { return "admit:{" + laneTags[lane] + "}:" }
+func partitionPrefix(partition int) string { return "admit:{" + partitionTags[partition] + "}:" }
 
-var laneTags = [clusterLanes]string{
+var partitionTags = [clusterPartitions]string{
 	"l240", "l347", "l421", "l16", "l241", "l346", "l420", "l17", "l47", "l467", "l301", "l206", "l46", "l466", "l300", "l207",
 }
 
-func laneOf(text string, lanes int) int {
-	if lanes == 1 {
+func partitionOf(text string, partitions int) int {
+	if partitions == 1 {
 		return 0
 	}
-	return int(xxhash.Sum64String(text)>>33) % lanes
+	return int(xxhash.Sum64String(text)>>33) % partitions
 }
 
 // counterStem names the i-th rule's counters; a key's id follows it.

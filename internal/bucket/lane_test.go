@@ -52,7 +52,7 @@ func TestOvertakenBatchIsDropped(t *testing.T) {
 	n := newNode(t, storetest.New(t), api("{rate: 5/h}"))
 	p, _ := n.plan("api")
 	r, _ := p.resolve(one)
-	s := newSender(lanePrefix(0), "test", 0)
+	s := newSender(partitionPrefix(0), "test", 0)
 	keys, first := s.encode([]*request{r}, time.Now(), time.Now().Add(time.Hour))
 	_, second := s.encode([]*request{r}, time.Now(), time.Now().Add(time.Hour))
 	for _, message := range [][]byte{first, second, first} {
@@ -75,7 +75,7 @@ func TestBatchReadsAndWritesAHotKeyOnce(t *testing.T) {
 		batch[i], _ = p.resolve(one)
 	}
 	reads, writes := commandCalls(t, n.store, "mget"), commandCalls(t, n.store, "set")
-	if err := n.lanes[0].send(t.Context(), batch); err != nil || !batch[99].decision().Allowed || batch[100].decision().Allowed {
+	if err := n.partitions[0].send(t.Context(), batch); err != nil || !batch[99].decision().Allowed || batch[100].decision().Allowed {
 		t.Fatalf("want the first 100 allowed; %v", err)
 	}
 	if r, w := commandCalls(t, n.store, "mget")-reads, commandCalls(t, n.store, "set")-writes; r != 1 || w != 2 {

@@ -50,11 +50,11 @@ type Limiter struct {
 	log     *slog.Logger
 	id      string
 
-	clock    clock
-	patience time.Duration
-	lanes    []*lane
-	refusals refusals
-	local    *local
+	clock      clock
+	timeout    time.Duration
+	partitions []*partition
+	refusals   refusals
+	local      *local
 
 	compiling sync.Mutex
 	plans     sync.Map // by the limit's name: *plan
@@ -67,21 +67,21 @@ type Option func(*Limiter)
 // WithClock replaces Redis's time and the process's. Keys still expire by Redis's clock, so keep it in the future.
 func WithClock(now func() time.Time) Option { return func(l *Limiter) { l.clock.test = now } }
 
-// WithPatience sets how long Redis may take before a check is decided without it.
-func WithPatience(patience time.Duration) Option { return func(l *Limiter) { l.patience = patience } }
+// WithTimeout sets how long Redis may take before a check is decided without it.
+func WithTimeout(timeout time.Duration) Option { return func(l *Limiter) { l.timeout = timeout } }
 
 // New returns a Limiter. It needs Run to come back from an outage, to remember refusals and to count.
 func New(s *store.Store, c *catalog.Catalog, log *slog.Logger, options ...Option) *Limiter {
-	l := &Limiter{store: s, catalog: c, log: log, id: uuid.NewString(), patience: patience, local: newLocal()}
+	l := &Limiter{store: s, catalog: c, log: log, id: uuid.NewString(), timeout: defaultTimeout, local: newLocal()}
 	for _, option := range options {
 		option(l)
 	}
-	lanes := 1
+	partitions := 1
 	if _, sharded := s.Client.(*redis.ClusterClient); sharded {
-		lanes = clusterLanes
+		partitions = clusterPartitions
 	}
-	for i := range lanes {
-		l.lanes = append(l.lanes, newLane(l, i))
+	for i := range partitions {
+		l.partitions = append(l.partitions, newPartition(l, i))
 	}
 	return l
 }
@@ -92,8 +92,8 @@ func (l *Limiter) Run(ctx context.Context) error {
 	group.Go(func() error { return l.store.Subscribe(ctx, freedChannel, l.refusals.forget, l.refusals.reset) })
 	group.Go(func() error { return every(ctx, tallyEvery, l.flushTallies) })
 	group.Go(func() error { return l.keepPlaced(ctx) })
-	for _, lane := range l.lanes {
-		group.Go(func() error { return every(ctx, probeEvery, lane.recover) })
+	for _, partition := range l.partitions {
+		group.Go(func() error { return every(ctx, probeEvery, partition.reconcile) })
 	}
 	return group.Wait()
 }
@@ -140,26 +140,26 @@ func (l *Limiter) decide(ctx context.Context, p *plan, r *request, now time.Time
 	switch {
 	case l.isDecided(r, now):
 		return r.decision()
-	case r.twoLanes:
+	case r.twoPartitions:
 		return l.decideSplit(ctx, p, r, now)
 	}
 	err := errDown
-	if lane := l.lanes[r.lane]; !lane.down.Load() {
-		// The lane bounds the wait. Leaving early would race with the batch that fills r in.
-		_, err = lane.batcher.Do(context.WithoutCancel(ctx), r)
+	if partition := l.partitions[r.partition]; !partition.down.Load() {
+		// The partition bounds the wait. Leaving early would race with the batch that fills r in.
+		_, err = partition.batcher.Do(context.WithoutCancel(ctx), r)
 	}
 	return l.conclude(p, r, err == nil, now)
 }
 
 // isDecided says whether r needs no counter read.
 func (l *Limiter) isDecided(r *request, now time.Time) bool {
-	return r.blocked || len(r.slots) == 0 || !r.twoLanes && l.recall(r, now)
+	return r.blocked || len(r.slots) == 0 || !r.twoPartitions && l.recall(r, now)
 }
 
 // conclude decides by Redis's answer, or without Redis if r was not sent or got none.
 func (l *Limiter) conclude(p *plan, r *request, sent bool, now time.Time) Decision {
 	if !sent || !r.answered {
-		return l.decideAlone(p, r, l.lanes[r.lane])
+		return l.decideAlone(p, r, l.partitions[r.partition])
 	}
 	l.refusals.remember(r, now)
 	return r.decision()
@@ -167,7 +167,7 @@ func (l *Limiter) conclude(p *plan, r *request, sent bool, now time.Time) Decisi
 
 // recall says whether r is refused from memory. An outage goes by on_outage instead.
 func (l *Limiter) recall(r *request, now time.Time) bool {
-	return l.refusals.recall(r, now) && !l.lanes[r.lane].down.Load()
+	return l.refusals.recall(r, now) && !l.partitions[r.partition].down.Load()
 }
 
 // plan returns the named limit as it is in force.
@@ -192,11 +192,11 @@ func (l *Limiter) plan(name string) (*plan, error) {
 	}
 	var p *plan
 	if old != nil {
-		p = compile(name, limit, len(l.lanes), old.spreadKey)
+		p = compile(name, limit, len(l.partitions), old.spreadKey)
 		p.inherit(old)
 	} else {
 		spreadKey, _ := l.agreeSpreadKey(context.Background(), name, commonKey(limit)) // keepPlaced tries again
-		p = compile(name, limit, len(l.lanes), spreadKey)
+		p = compile(name, limit, len(l.partitions), spreadKey)
 	}
 	l.plans.Store(name, p)
 	return p, nil

@@ -57,7 +57,7 @@ func TestNodeWithAWrongClockFollowsRedis(t *testing.T) {
 	for i, skew := range []time.Duration{0, 5 * time.Second, -5 * time.Second, -time.Hour, 100 * 24 * time.Hour} {
 		n := newNode(t, s, limit)
 		now := time.Now()
-		n.lanes[0].shardClock.Observe(now.Add(skew), now, now)
+		n.partitions[0].shardClock.Observe(now.Add(skew), now, now)
 		if d := n.check(t, one); !d.Allowed || d.Degraded || d.Remaining != int64(4-i) {
 			t.Fatalf("skew %v: got %+v", skew, d)
 		}
@@ -157,7 +157,7 @@ func TestValuesStayShortApartAndUnderTheirTag(t *testing.T) {
 	n.expect(t, Call{Keys: map[string]string{"user": "sk-1", "api_key": "sk-2"}, Cost: 1}, 1, 1)
 	keys := n.store.Client.Keys(t.Context(), "*:api:b:*").Val()
 	for _, key := range keys {
-		if len(key) > 80 || !strings.HasPrefix(key, lanePrefix(0)) || strings.ContainsAny(key, "\r\n") || strings.Contains(key, "sk-2") {
+		if len(key) > 80 || !strings.HasPrefix(key, partitionPrefix(0)) || strings.ContainsAny(key, "\r\n") || strings.Contains(key, "sk-2") {
 			t.Errorf("key %q", key)
 		}
 	}

@@ -21,7 +21,7 @@ const (
 )
 
 // decideAlone decides a call without Redis, as the limit's on_outage says.
-func (l *Limiter) decideAlone(p *plan, r *request, lane *lane) Decision {
+func (l *Limiter) decideAlone(p *plan, r *request, partition *partition) Decision {
 	now := l.clock.redis()
 	r.at = millis(now)
 	switch p.outage {
@@ -33,7 +33,7 @@ func (l *Limiter) decideAlone(p *plan, r *request, lane *lane) Decision {
 		r.deny()
 	}
 	decision := r.decision()
-	if decision.Allowed && !lane.debts.add(r, now, maxDebts/len(l.lanes)) && p.outage != config.OutageAllow {
+	if decision.Allowed && !partition.debts.add(r, now, maxDebts/len(l.partitions)) && p.outage != config.OutageAllow {
 		r.deny()
 		decision = r.decision()
 	}
@@ -57,7 +57,7 @@ type debts struct {
 	mu   sync.Mutex
 	owed map[string]*correction // by counter
 
-	// Only recover uses these. A payment is sent under one id until it is known to have been made.
+	// Only reconcile uses these. A payment is sent under one id until it is known to have been made.
 	payment   []*correction
 	paymentID string
 }
@@ -105,8 +105,8 @@ func (d *debts) next() []*correction {
 	return d.payment
 }
 
-// recover pays the lane's debts, and then brings it back into use if it was down.
-func (n *lane) recover(ctx context.Context) {
+// reconcile pays the partition's debts, and then brings it back into use if it was down.
+func (n *partition) reconcile(ctx context.Context) {
 	down := n.down.Load()
 	if down {
 		// The probe writes, since a Redis that is full or read-only still answers.
@@ -122,7 +122,7 @@ func (n *lane) recover(ctx context.Context) {
 }
 
 // pay says whether it got through what was owed. It leaves debts that are still coming in for the next time.
-func (n *lane) pay(ctx context.Context) bool {
+func (n *partition) pay(ctx context.Context) bool {
 	for more := true; more; {
 		payment := n.debts.next()
 		if len(payment) == 0 {

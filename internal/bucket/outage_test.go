@@ -55,7 +55,7 @@ func TestOutageChoices(t *testing.T) {
 func TestHungRedisIsLeftAndTakenUpAgain(t *testing.T) {
 	t.Parallel()
 	server := storetest.Start(t)
-	n := startNode(t, server.Open(t), api("{key: user, rate: 5/h}"), WithPatience(patience))
+	n := startNode(t, server.Open(t), api("{key: user, rate: 5/h}"), WithTimeout(defaultTimeout))
 	n.waitForRedis(t)
 	server.Freeze()
 	if d := n.expect(t, user("a"), 1, 1); !d.Degraded {
@@ -103,25 +103,25 @@ func TestAQuotasShareIsWhatWasLastLeft(t *testing.T) {
 		return "api: {on_outage: local, rules: [{quota: 10/day}, {rate: " + rate + "}]}"
 	}
 	n := newNode(t, storetest.New(t), limit("100/s"), WithClock(newClock().now))
-	lane := n.lanes[0]
-	lane.down.Store(true)
+	partition := n.partitions[0]
+	partition.down.Store(true)
 	n.expect(t, one, 4, 4)
-	lane.recover(t.Context())
+	partition.reconcile(t.Context())
 	n.expect(t, one, 1, 1)
 	n.publish(t, limit("200/s"))
-	lane.down.Store(true)
+	partition.down.Store(true)
 	n.expect(t, one, 9, 5)
 }
 
 func TestManyDebtsAreAllPaid(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, storetest.New(t), "api: {on_outage: local, rules: [{key: user, quota: 10/day}]}", WithClock(newClock().now))
-	lane := n.lanes[0]
-	lane.down.Store(true)
+	partition := n.partitions[0]
+	partition.down.Store(true)
 	for i := range 1000 {
 		n.expect(t, nthUser(i), 2, 2)
 	}
-	lane.recover(t.Context())
+	partition.reconcile(t.Context())
 	if got := together(t, []*node{n}, 2000, func(i int) Call { return nthUser(i / 2).costing(9 - i%2) }); got != 1000 {
 		t.Fatalf("%d allowed, want each user to have exactly 8 left", got)
 	}
@@ -141,12 +141,12 @@ func TestFullRedisCountsAsAnOutage(t *testing.T) {
 func TestLocalMemoryIsBounded(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, storetest.New(t), "api: {on_outage: local, rules: [{key: user, quota: 10/day}]}", WithClock(newClock().now))
-	n.lanes[0].down.Store(true)
+	n.partitions[0].down.Store(true)
 	for i := range maxDebts {
 		n.expect(t, nthUser(i), 1, 1)
 	}
 	n.expect(t, user("one too many"), 1, 0)
-	if shares, debts := n.local.shares.Len(), len(n.lanes[0].debts.owed); shares > maxShares || debts > maxDebts {
+	if shares, debts := n.local.shares.Len(), len(n.partitions[0].debts.owed); shares > maxShares || debts > maxDebts {
 		t.Fatalf("%d shares and %d debts", shares, debts)
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"admit/internal/loop"
 )
 
-// On Cluster a limit has at most one spread key, whose value picks the lane of the counters that have it.
-// All its other counters share the lane that its name picks. Redis records the choice for good,
+// On Cluster a limit has at most one spread key, whose value picks the partition of the counters that have it.
+// All its other counters share the partition that its name picks. Redis records the choice for good,
 // so that no change of rules moves a counter.
 
 const placeEvery = time.Second
@@ -29,21 +29,21 @@ func commonKey(limit *config.Limit) (key string) {
 	return key
 }
 
-// lane returns where the counters for one value of a key live.
-func (p *plan) lane(key, id string) int {
+// partition returns where the counters for one value of a key live.
+func (p *plan) partition(key, id string) int {
 	if key != "" && key == p.spreadKey {
-		return laneOf(id, p.lanes)
+		return partitionOf(id, p.partitions)
 	}
-	return laneOf(p.name, p.lanes)
+	return partitionOf(p.name, p.partitions)
 }
 
 // agreeSpreadKey returns the limit's recorded spread key, and records the proposed one if there is none.
 // With an error it returns the proposal.
 func (l *Limiter) agreeSpreadKey(ctx context.Context, limit, proposed string) (string, error) {
-	if len(l.lanes) == 1 {
+	if len(l.partitions) == 1 {
 		return proposed, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, l.patience)
+	ctx, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	recorded, err := l.store.Client.Get(ctx, placementKey(limit)).Result() // a full Redis would refuse the SET
 	if errors.Is(err, redis.Nil) {
@@ -61,7 +61,7 @@ func (l *Limiter) agreeSpreadKey(ctx context.Context, limit, proposed string) (s
 // keepPlaced records each limit's spread key before its rules can change, and again if Redis loses it.
 // It also corrects a plan that was made while Redis was away.
 func (l *Limiter) keepPlaced(ctx context.Context) error {
-	for wait := time.Duration(0); len(l.lanes) > 1 && loop.Sleep(ctx, wait); wait = placeEvery {
+	for wait := time.Duration(0); len(l.partitions) > 1 && loop.Sleep(ctx, wait); wait = placeEvery {
 		for name := range l.catalog.Current().Limits {
 			if l.place(ctx, name) != nil {
 				break // the next round tries again
@@ -78,7 +78,7 @@ func (l *Limiter) place(ctx context.Context, name string) error {
 	}
 	key, err := l.agreeSpreadKey(ctx, name, p.spreadKey)
 	if key != p.spreadKey {
-		corrected := compile(name, p.source, p.lanes, key)
+		corrected := compile(name, p.source, p.partitions, key)
 		corrected.inherit(p)
 		l.plans.CompareAndSwap(name, p, corrected)
 	}

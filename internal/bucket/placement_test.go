@@ -60,7 +60,7 @@ func TestPlacementOnCluster(t *testing.T) {
 		}
 	})
 
-	t.Run("a call in two lanes is all or nothing", func(t *testing.T) {
+	t.Run("a call in two partitions is all or nothing", func(t *testing.T) {
 		n := fresh(t, quota)
 		n.expect(t, nthUser(0).costing(50), 1, 1)
 		n.publish(t, api(quota, "{rate: 30/h}", "{key: ip, rate: 900/h, shadow: true}"))
@@ -83,7 +83,7 @@ func TestPlacementOnCluster(t *testing.T) {
 		n := fresh(t, quota)
 		n.check(t, nthUser(0))
 		n.publish(t, api(quota, "{key: ip, rate: 1/h, shadow: true}"))
-		n.lanes[laneOf("api", clusterLanes)].down.Store(true)
+		n.partitions[partitionOf("api", clusterPartitions)].down.Store(true)
 		if d := n.expect(t, userAt(0, "192.0.2.1"), 3, 3); d.Degraded || d.Remaining != 46 {
 			t.Fatalf("got %+v", d)
 		}

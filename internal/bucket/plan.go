@@ -25,8 +25,8 @@ type plan struct {
 	rules  []*rule
 	tally  *tally
 
-	lanes     int
-	spreadKey string // see placement.go
+	partitions int
+	spreadKey  string // see placement.go
 }
 
 type rule struct {
@@ -34,7 +34,7 @@ type rule struct {
 	name     string
 	kind     string
 	key      config.Key
-	prefixes []string // of its counters, by lane
+	prefixes []string // of its counters, by partition
 	zone     *time.Location
 
 	standard  *allowance
@@ -57,16 +57,16 @@ type allowance struct {
 	window   time.Duration // zero for a quota
 }
 
-func compile(name string, limit *config.Limit, lanes int, spreadKey string) *plan {
-	p := &plan{name: name, source: limit, outage: limit.Outage(), tally: new(tally), lanes: lanes, spreadKey: spreadKey}
+func compile(name string, limit *config.Limit, partitions int, spreadKey string) *plan {
+	p := &plan{name: name, source: limit, outage: limit.Outage(), tally: new(tally), partitions: partitions, spreadKey: spreadKey}
 	for i := range limit.Rules {
 		source := &limit.Rules[i]
 		r := &rule{
 			Rule: source, name: limit.RuleName(i), kind: kindOf(source), key: config.NewKey(source.Key),
 			zone: source.Timezone.Location(), tiers: map[string]*allowance{}, overrides: map[string]*override{},
 		}
-		for lane := range lanes {
-			r.prefixes = append(r.prefixes, lanePrefix(lane)+counterStem(name, limit, i))
+		for partition := range partitions {
+			r.prefixes = append(r.prefixes, partitionPrefix(partition)+counterStem(name, limit, i))
 		}
 		r.standard = r.allow(source.Allowance)
 		for tier, change := range source.Tiers {
@@ -161,12 +161,12 @@ func (p *plan) add(r *request, rule *rule, value, id, tier string) {
 	if o.exempt && !o.block {
 		return
 	}
-	lane := p.lane(rule.Key, id)
-	r.twoLanes = r.twoLanes || len(r.slots) > 0 && lane != r.lane
-	r.lane, r.blocked = lane, r.blocked || o.block
+	partition := p.partition(rule.Key, id)
+	r.twoPartitions = r.twoPartitions || len(r.slots) > 0 && partition != r.partition
+	r.partition, r.blocked = partition, r.blocked || o.block
 	r.slots = append(r.slots, slot{
 		allowance: cmp.Or(o.allowance, rule.tiers[tier], rule.standard),
-		id:        id, counter: rule.prefixes[r.lane] + id, blocked: o.block,
+		id:        id, counter: rule.prefixes[r.partition] + id, blocked: o.block,
 	})
 }
 

@@ -29,15 +29,15 @@ type receipt struct {
 	jwt.RegisteredClaims
 	Cost int64 `json:"cost"`
 	bill
-	// Second is for a call that was charged in two lanes.
+	// Second is for a call that was charged in two partitions.
 	Second *bill `json:"second,omitempty"`
 }
 
 // bill is what one script run charged for a call.
 type bill struct {
-	At      float64  `json:"at"` // by the counters' clock
-	Lane    int      `json:"lane"`
-	Charges []charge `json:"charges"`
+	At        float64  `json:"at"` // by the counters' clock
+	Partition int      `json:"lane"`
+	Charges   []charge `json:"charges"`
 }
 
 // charge says what one counter held after the call, and under which allowance.
@@ -64,12 +64,12 @@ func (l *Limiter) receiptKey() []byte {
 	return mac.Sum(nil)
 }
 
-// bills has one for each lane in which Redis charged an allowed request.
+// bills has one for each partition in which Redis charged an allowed request.
 func (r *request) bills() []bill {
 	if r.parts != nil {
 		return append(r.parts[0].bills(), r.parts[1].bills()...)
 	}
-	b := bill{At: r.monotonic, Lane: r.lane}
+	b := bill{At: r.monotonic, Partition: r.partition}
 	for _, s := range r.slots {
 		if r.answered && s.wait == 0 && r.cost > 0 {
 			b.Charges = append(b.Charges, charge{s.counter, s.used, s.capacity, s.window})
@@ -85,7 +85,7 @@ func (r *request) bills() []bill {
 func (b bill) corrections(p *plan, amount int64) (list []*correction) {
 	for _, c := range b.Charges {
 		for _, rule := range p.rules {
-			if strings.HasPrefix(c.Counter, rule.prefixes[b.Lane]) && amount != 0 {
+			if strings.HasPrefix(c.Counter, rule.prefixes[b.Partition]) && amount != 0 {
 				list = append(list, &correction{c.Counter, &allowance{rule, c.Capacity, c.Window}, -amount, b.At, c.Used})
 			}
 		}
@@ -144,7 +144,7 @@ func (l *Limiter) correct(ctx context.Context, limit, signed string, toGiveBack 
 	if claims.Second != nil {
 		bills = append(bills, *claims.Second)
 	}
-	if err != nil || claims.Subject != limit || slices.ContainsFunc(bills, func(b bill) bool { return b.Lane >= len(l.lanes) }) {
+	if err != nil || claims.Subject != limit || slices.ContainsFunc(bills, func(b bill) bool { return b.Partition >= len(l.partitions) }) {
 		return false, &CallError{"receipt", "the receipt is not one that this limit gave"}
 	}
 	back, err := toGiveBack(claims.Cost)
@@ -154,7 +154,7 @@ func (l *Limiter) correct(ctx context.Context, limit, signed string, toGiveBack 
 	var counters []string
 	for _, b := range bills {
 		corrections, lapses := b.corrections(p, back), b.At+float64(receiptLife.Milliseconds())
-		done, err := l.lanes[b.Lane].adjust(ctx, claims.ID, markerLife, lapses, corrections)
+		done, err := l.partitions[b.Partition].adjust(ctx, claims.ID, markerLife, lapses, corrections)
 		if errors.Is(err, errLapsed) {
 			return false, &CallError{"receipt", err.Error()}
 		} else if err != nil {
@@ -173,7 +173,7 @@ func (l *Limiter) correct(ctx context.Context, limit, signed string, toGiveBack 
 
 // adjust applies corrections, unless that has been done under the same id within lifetime.
 // From the counters' time lapses, if that is not zero, it returns errLapsed instead.
-func (n *lane) adjust(ctx context.Context, id string, lifetime time.Duration, lapses float64, corrections []*correction) (bool, error) {
+func (n *partition) adjust(ctx context.Context, id string, lifetime time.Duration, lapses float64, corrections []*correction) (bool, error) {
 	done, _, err := n.run(ctx, adjustScript, func(now, _ time.Time) ([]string, []byte) {
 		keys, rules := []string{markerKey(n.prefix, id), clockKey(n.prefix)}, []scriptRule{}
 		for _, c := range corrections {

@@ -8,7 +8,7 @@ import (
 	"github.com/google/uuid"
 )
 
-// split divides a request whose counters lie in two lanes. The caller's own part comes first,
+// split divides a request whose counters lie in two partitions. The caller's own part comes first,
 // since a charge that is then undone there delays nobody else; but shadow rules alone come last.
 func (r *request) split(p *plan) (first, second *request) {
 	first, second = &request{cost: r.cost}, &request{cost: r.cost}
@@ -17,7 +17,7 @@ func (r *request) split(p *plan) (first, second *request) {
 		if s.Key == p.spreadKey {
 			part = first
 		}
-		part.lane, part.slots = p.lane(s.Key, s.id), append(part.slots, s)
+		part.partition, part.slots = p.partition(s.Key, s.id), append(part.slots, s)
 	}
 	if first.onlyShadows() {
 		return second, first
@@ -29,7 +29,7 @@ func (r *request) onlyShadows() bool {
 	return !slices.ContainsFunc(r.slots, func(s slot) bool { return !s.Shadow })
 }
 
-// decideSplit decides a call in one lane and then in the other, and undoes the first charge if the second is refused.
+// decideSplit decides a call in one partition and then in the other, and undoes the first charge if the second is refused.
 func (l *Limiter) decideSplit(ctx context.Context, p *plan, r *request, now time.Time) Decision {
 	first, second := r.split(p)
 	var degraded bool
@@ -52,6 +52,6 @@ func (l *Limiter) decideSplit(ctx context.Context, p *plan, r *request, now time
 // undo takes back what Redis charged for a request. If it fails the charge stands, which errs towards refusing.
 func (l *Limiter) undo(ctx context.Context, p *plan, r *request) {
 	for _, b := range r.bills() {
-		_, _ = l.lanes[b.Lane].adjust(context.WithoutCancel(ctx), uuid.NewString(), 2*l.patience, 0, b.corrections(p, r.cost))
+		_, _ = l.partitions[b.Partition].adjust(context.WithoutCancel(ctx), uuid.NewString(), 2*l.timeout, 0, b.corrections(p, r.cost))
 	}
 }

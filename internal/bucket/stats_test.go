@@ -66,7 +66,7 @@ func TestCountsSentToAHungRedisAreAddedOnce(t *testing.T) {
 func TestHeavyKeyStandsOutFromACrowd(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, storetest.New(t), api("{key: user, rate: 5/h}"), WithClock(newClock().now))
-	n.lanes[0].down.Store(true) // spares the trips to Redis
+	n.partitions[0].down.Store(true) // spares the trips to Redis
 	for i := range 100_000 {
 		n.check(t, []Call{nthUser(i), user("heavy"), user("heavy"), user("heavy")}[i%4])
 	}

@@ -144,7 +144,7 @@ func (t *tally) drain() (counts, heaviest map[string]int64) {
 }
 
 func (l *Limiter) flushTallies(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, max(tallyEvery, l.patience))
+	ctx, cancel := context.WithTimeout(ctx, max(tallyEvery, l.timeout))
 	defer cancel()
 	for _, loaded := range l.plans.Range {
 		p := loaded.(*plan) //nolint:forcetypeassert // nothing else is stored

@@ -34,7 +34,7 @@ func (l *Limiter) Usage(ctx context.Context, limit, key, value string) ([]Usage,
 }
 
 func (l *Limiter) read(ctx context.Context, r *request, value string) ([]Usage, error) {
-	if _, err := l.lanes[r.lane].batcher.Do(context.WithoutCancel(ctx), r); err != nil || !r.answered {
+	if _, err := l.partitions[r.partition].batcher.Do(context.WithoutCancel(ctx), r); err != nil || !r.answered {
 		return nil, fmt.Errorf("read a limit's usage: %w", errDown)
 	}
 	usage := make([]Usage, len(r.slots))
@@ -80,11 +80,11 @@ func (l *Limiter) lookUp(limit, key, value string) (*request, error) {
 		}
 		id = config.NewKey(key).OperatorID(value)
 	}
-	r.lane = p.lane(key, id)
+	r.partition = p.partition(key, id)
 	for _, rule := range p.rules {
 		if rule.Key == key {
 			a := cmp.Or(rule.overrideFor(value, id).allowance, rule.standard)
-			r.slots = append(r.slots, slot{allowance: a, id: id, counter: rule.prefixes[r.lane] + id})
+			r.slots = append(r.slots, slot{allowance: a, id: id, counter: rule.prefixes[r.partition] + id})
 		}
 	}
 	if len(r.slots) == 0 && key == "" {

@@ -125,7 +125,7 @@ func (s *site) parse(yaml string) *config.Config {
 func (s *site) addNode() *node {
 	st, log := s.redis.Open(s.t), slog.New(slog.DiscardHandler)
 	n := &node{catalog: must(catalog.Open(s.t.Context(), st))}
-	limiter := bucket.New(st, n.catalog, log, bucket.WithPatience(timeout))
+	limiter := bucket.New(st, n.catalog, log, bucket.WithTimeout(timeout))
 	n.queue = queue.New(st, n.catalog, limiter, log)
 	hub := notify.NewHub(n.queue, log)
 	n.hub = hub

@@ -49,7 +49,7 @@ func (g *Gate) job(x *exchange) {
 func (g *Gate) proxyOrWait(x *exchange) error {
 	r := &x.request
 	if !budget.Claim(r.Context(), budget.Newcomer) {
-		return httpx.ErrCrowded
+		return httpx.ErrOverloaded
 	}
 	room, err := g.Queue.Room(x.job.Rooms[0])
 	if err != nil {

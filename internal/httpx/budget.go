@@ -13,8 +13,8 @@ import (
 const FreeBody = 16 << 10
 
 var (
-	// ErrCrowded is the problem of a request that the process's budget has no space for.
-	ErrCrowded    = Unavailable(budget.Overloaded)
+	// ErrOverloaded is the problem of a request that the process's budget has no space for.
+	ErrOverloaded = Unavailable(budget.Overloaded)
 	errOverBudget = errors.New("too many large requests are arriving at once; try again")
 )
 

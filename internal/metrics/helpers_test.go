@@ -31,7 +31,7 @@ func must[T any](value T, err error) T {
 func newSource(t *testing.T, st *store.Store, text string) Source {
 	t.Helper()
 	cat := must(catalog.Open(t.Context(), st))
-	limiter := bucket.New(st, cat, quiet, bucket.WithPatience(time.Minute))
+	limiter := bucket.New(st, cat, quiet, bucket.WithTimeout(time.Minute))
 	q := queue.New(st, cat, limiter, quiet)
 	if err := cat.Publish(t.Context(), must(config.Parse("admit.yaml", []byte(text)))); err != nil {
 		t.Fatal(err)

@@ -4,10 +4,14 @@ import (
 	"context"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"admit/client"
 	"admit/internal/tasks"
 )
+
+// maxDescribing bounds the goroutines of one batch.
+const maxDescribing = 128
 
 // Joined is what became of one join of a batch: a ticket, or an error of [Room.Join].
 type Joined struct {
@@ -42,12 +46,23 @@ func (r *Room) JoinAll(ctx context.Context, joins []Join) []Joined {
 		valid = append(valid, j)
 	}
 	r.store(ctx, valid)
+	var describing errgroup.Group
+	describing.SetLimit(maxDescribing)
 	for _, j := range valid {
-		if j.view.Stored = 0; j.err == nil {
-			joined[j.index].Ticket, j.err = r.ticket(ctx, joins[j.index].ID, &j.view, joins[j.index].Claim)
+		describe := func() error {
+			if j.view.Stored = 0; j.err == nil {
+				joined[j.index].Ticket, j.err = r.ticket(ctx, joins[j.index].ID, &j.view, joins[j.index].Claim)
+			}
+			joined[j.index].Err = j.err
+			return nil
 		}
-		joined[j.index].Err = j.err
+		if r.Settings().Spend == "" {
+			_ = describe()
+		} else {
+			describing.Go(describe) // each may look at its subject's quota, and concurrent looks share a trip
+		}
 	}
+	_ = describing.Wait() // none of them fails
 	return joined
 }
 
@@ -73,17 +88,21 @@ func (r *Room) tryStore(ctx context.Context, joins []*batchJoin) {
 		j.err = err // the join may have landed; if not, the sweep finds its task
 	}
 	var unused, turns []taskRef
+	var admitted []*batchJoin
 	for i, j := range joins[:len(views)] {
 		switch j.view = views[i]; {
 		case j.payload == nil:
 		case j.view.Task != j.call.More.Task:
 			unused = append(unused, j.task())
-		case j.view.State != client.Admitted:
-		case r.chargeAtDoor(ctx, j.task(), j.call.More):
-			turns = append(turns, j.task())
-		default:
-			j.view, j.err = r.reads.Do(ctx, readCall{ID: j.call.ID})
+		case j.view.State == client.Admitted:
+			admitted = append(admitted, j)
 		}
+	}
+	if len(admitted) > 0 && r.Settings().Spend != "" {
+		admitted = r.chargeJoins(ctx, admitted)
+	}
+	for _, j := range admitted {
+		turns = append(turns, j.task())
 	}
 	r.promote(ctx, turns...)
 	r.discard(unused...)

@@ -49,7 +49,7 @@ func benchOn(t fataler, st *store.Store, settings string) *bench {
 	b.catalog, err = catalog.Open(ctx, st)
 	b.check(err)
 	log := slog.New(slog.DiscardHandler)
-	q := New(st, b.catalog, bucket.New(st, b.catalog, log, bucket.WithClock(b.now), bucket.WithPatience(time.Minute)), log)
+	q := New(st, b.catalog, bucket.New(st, b.catalog, log, bucket.WithClock(b.now), bucket.WithTimeout(time.Minute)), log)
 	q.testClock = b.now
 	b.set(settings)
 	b.Room, err = q.Room("r")

@@ -79,7 +79,7 @@ type Totals struct {
 	Failed    int64 `msgpack:"failed"`
 	Cancelled int64 `msgpack:"cancelled"`
 	Expired   int64 `msgpack:"expired"`
-	// Promises counts the admitted who were told a wait at the door. The sums are over those.
+	// Promises counts the admitted who were told a wait when they joined. The sums are over those.
 	Promises       int64   `msgpack:"promises"`
 	PromisedMillis float64 `msgpack:"promised"`
 	WaitedMillis   float64 `msgpack:"waited"`

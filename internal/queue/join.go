@@ -131,7 +131,7 @@ type joinCall struct {
 	Again    bool     `msgpack:"again"`
 	NotAfter int64    `msgpack:"not_after"`
 	Nonce    string   `msgpack:"nonce"`
-	Patience millis   `msgpack:"patience"`
+	MaxWait  millis   `msgpack:"max_wait"`
 	Verdict  *verdict `msgpack:"verdict"`
 }
 
@@ -148,7 +148,7 @@ type extras struct {
 	Bytes       int    `msgpack:"bytes"`
 	Spend       int    `msgpack:"spend"`
 	NotBefore   millis `msgpack:"not_before"`
-	Expires     millis `msgpack:"expires"`
+	Deadline    millis `msgpack:"deadline"`
 	Target      string `msgpack:"target"`
 	Trace       string `msgpack:"trace"`
 	Caller      string `msgpack:"caller"`
@@ -195,7 +195,7 @@ func (r *Room) prepare(join *Join) (joinCall, error) {
 	if join.Cost > 1 {
 		more.Cost = join.Cost
 	}
-	more.Spend, more.NotBefore, more.Expires = join.SpendCost, fromTime(join.NotBefore), fromTime(join.Deadline)
+	more.Spend, more.NotBefore, more.Deadline = join.SpendCost, fromTime(join.NotBefore), fromTime(join.Deadline)
 	if join.Exact {
 		sum := sha256.Sum256(pack([]any{more, join.Job.fingerprintFields()}))
 		more.Fingerprint = string(sum[:8])

@@ -23,7 +23,7 @@ type Proxied struct {
 
 	job  *Job
 	call joinCall
-	// placed says that Redis may have the ticket, and held that the request is counted in the room's presence.
+	// placed says that Redis may have the ticket, and held that the request is counted in the room's nodeLease.
 	placed, held bool
 }
 
@@ -46,14 +46,14 @@ func (r *Room) Proxy(join Join) (*Proxied, error) {
 }
 
 // Join returns the request's attempt if a turn is free. Otherwise the request is held in the line for
-// as long as patience, and the attempt is nil. With no patience it is refused as Busy instead, and may
+// as long as maxWait, and the attempt is nil. If that is zero it is refused as Busy instead, and may
 // join again. The errors are those of [Room.Join], and ErrStored.
-func (p *Proxied) Join(ctx context.Context, patience time.Duration) (*Attempt, error) {
+func (p *Proxied) Join(ctx context.Context, maxWait time.Duration) (*Attempt, error) {
 	call := p.call
-	if call.Patience = toMillis(patience); patience > 0 {
+	if call.MaxWait = toMillis(maxWait); maxWait > 0 {
 		call.More = new(*call.More)
 		call.More.Node, p.held = p.Room.queue.node, true
-		p.Room.presence.add(p.Room, 1)
+		p.Room.nodeLease.add(p.Room, 1)
 	}
 	p.placed = true
 	v, err := p.Room.joins.Do(context.WithoutCancel(ctx), call)
@@ -97,18 +97,18 @@ func (p *Proxied) Close() {
 		_, _ = p.Room.leaves.Do(context.Background(), readCall{ID: p.call.ID, Caller: p.call.More.Caller})
 	}
 	if p.held {
-		p.Room.presence.add(p.Room, -1)
+		p.Room.nodeLease.add(p.Room, -1)
 	}
 }
 
-// presence tells a room that this process is alive, for as long as it holds requests there.
-type presence struct {
+// nodeLease tells a room that this process is alive, for as long as it holds requests there.
+type nodeLease struct {
 	mu        sync.Mutex
 	held      int
 	reporting bool
 }
 
-func (p *presence) add(r *Room, count int) {
+func (p *nodeLease) add(r *Room, count int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.held += count; p.held > 0 && !p.reporting {
@@ -121,7 +121,7 @@ func (p *presence) add(r *Room, count int) {
 	}
 }
 
-func (p *presence) continues(next <-chan time.Time) bool {
+func (p *nodeLease) continues(next <-chan time.Time) bool {
 	<-next
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -11,12 +11,12 @@ import (
 )
 
 // proxy joins as the gate does. The front end's reports are left to the test.
-func (b *bench) proxy(join Join, patience time.Duration) (*Proxied, *Attempt, error) {
+func (b *bench) proxy(join Join, maxWait time.Duration) (*Proxied, *Attempt, error) {
 	b.t.Helper()
-	b.presence.reporting = true
+	b.nodeLease.reporting = true
 	p, err := b.Proxy(join)
 	b.check(err)
-	attempt, err := p.Join(ctx, patience)
+	attempt, err := p.Join(ctx, maxWait)
 	return p, attempt, err
 }
 

@@ -109,7 +109,7 @@ type recordReply struct {
 	Target    string  `msgpack:"target"`
 	Spend     int     `msgpack:"spend"`
 	NotBefore millis  `msgpack:"not_before"`
-	Expires   millis  `msgpack:"expires"`
+	Deadline  millis  `msgpack:"deadline"`
 	Kept      bool    `msgpack:"kept"`
 }
 
@@ -124,7 +124,7 @@ func (r *Room) record(found *recordReply) Record {
 	record := Record{
 		Code: CodeOf(found.ID.uuid()), Ticket: r.describe(v), Subject: found.Subject, Lane: found.Lane, Cost: max(1, found.Cost),
 		Address: found.Address, Forfeited: found.Forfeited, JoinedAt: at(found.Joined), AdmittedAt: at(v.Turn),
-		SpendCost: found.Spend, NotBefore: at(found.NotBefore), Deadline: at(found.Expires), Kept: found.Kept, task: taskRef{found.ID, v.Task},
+		SpendCost: found.Spend, NotBefore: at(found.NotBefore), Deadline: at(found.Deadline), Kept: found.Kept, task: taskRef{found.ID, v.Task},
 	}
 	record.Method, record.Path, _ = strings.Cut(found.Target, " ")
 	if v.State.Final() {

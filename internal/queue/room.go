@@ -28,7 +28,7 @@ type Room struct {
 	jobs      atomic.Int64
 	snapshots snapshots
 	renewals  renewals
-	presence  presence
+	nodeLease nodeLease
 
 	joins    *store.Batcher[joinCall, view]
 	reads    *store.Batcher[readCall, view]

@@ -39,47 +39,63 @@ func (r *Room) checkSpend(join *Join) error {
 	return nil
 }
 
-// charge pays for an attempt. If it may not be sent, the outcome says what becomes of it instead.
-// The charge comes before the send, so a crash can overcharge but never overspend.
-func (r *Room) charge(ctx context.Context, subject string, cost int) (receipt string, refusal *Outcome) {
-	settings, call := r.Settings(), r.spendCall(subject, cost)
+// chargeCall returns the call that pays for an attempt. That comes before the send, so a crash can overcharge but never overspend.
+func (r *Room) chargeCall(subject string, cost int) bucket.Call {
+	call := r.spendCall(subject, cost)
 	call.Refundable = true
-	decision, err := r.queue.limiter.Check(ctx, settings.Spend, call)
-	switch {
-	case ctx.Err() != nil:
-		return "", &Outcome{Pause: time.Millisecond}
-	case err != nil:
-		return "", &Outcome{Error: "the job cannot be charged to the limit " + settings.Spend + ": " + err.Error()}
-	case decision.Allowed:
-		return decision.Receipt, nil
-	case decision.RetryAfter == 0:
-		return "", &Outcome{Error: "the limit " + settings.Spend + " will never allow this job, by its rule " + decision.Rule}
-	case decision.Key == "subject":
-		return "", &Outcome{HoldFor: decision.RetryAfter, Hold: client.ReasonQuota, Own: true}
-	}
-	return "", &Outcome{HoldFor: decision.RetryAfter, Hold: client.ReasonQuota, quota: r.Quota(ctx)}
+	return call
 }
 
-// chargeAtDoor pays for a job whose turn was free, so that its caller hears at once if it has to wait after all.
-// It reports whether the job still has its turn.
-func (r *Room) chargeAtDoor(ctx context.Context, task taskRef, job *extras) bool {
-	if r.Settings().Spend == "" {
-		return true
+// unpaid says what becomes of an attempt whose charge was refused, or is nil if it was not.
+func (r *Room) unpaid(ctx context.Context, decision *bucket.Decision, err error) *Outcome {
+	switch limit := r.Settings().Spend; {
+	case ctx.Err() != nil:
+		return &Outcome{Pause: time.Millisecond}
+	case err != nil:
+		return &Outcome{Error: "the job cannot be charged to the limit " + limit + ": " + err.Error()}
+	case decision.Allowed:
+		return nil
+	case decision.RetryAfter == 0:
+		return &Outcome{Error: "the limit " + limit + " will never allow this job, by its rule " + decision.Rule}
+	case decision.Key == "subject":
+		return &Outcome{HoldFor: decision.RetryAfter, Hold: client.ReasonQuota, Own: true}
 	}
-	call := attemptCall{Step: "charge", ID: task.ID, Task: task.Task}
-	receipt, refusal := r.charge(ctx, job.Subject, cmp.Or(job.Spend, job.Cost, 1))
-	if call.Receipt = receipt; refusal != nil {
-		r.setOutcome(&call, refusal)
+	return &Outcome{HoldFor: decision.RetryAfter, Hold: client.ReasonQuota, quota: r.Quota(ctx)}
+}
+
+// chargeJoins pays for jobs whose turn was free, so that their callers hear at once if they have to wait after all.
+// It returns those that still have their turn, and reads the others again.
+func (r *Room) chargeJoins(ctx context.Context, jobs []*batchJoin) (paid []*batchJoin) {
+	calls, steps := make([]bucket.Call, len(jobs)), make([]attemptCall, len(jobs))
+	for i, j := range jobs {
+		calls[i] = r.chargeCall(j.call.More.Subject, cmp.Or(j.call.More.Spend, j.call.More.Cost, 1))
 	}
-	_, err := r.attempts.Do(ctx, call)
-	return refusal == nil || err != nil // a worker charges a turn that is not marked as paid
+	checked, err := r.queue.limiter.CheckAll(ctx, r.Settings().Spend, calls)
+	if err != nil {
+		return jobs // a worker charges a turn that is not marked as paid
+	}
+	for i, j := range jobs {
+		steps[i] = attemptCall{Step: "charge", ID: j.call.ID, Task: j.call.More.Task, Receipt: checked[i].Receipt}
+		if refusal := r.unpaid(ctx, &checked[i].Decision, checked[i].Err); refusal != nil {
+			r.setOutcome(&steps[i], refusal)
+		}
+	}
+	noted, _ := r.attempts.DoAll(ctx, steps) // the rest are not marked as paid either
+	for i, j := range jobs {
+		if i < len(noted) && steps[i].Outcome != nil {
+			j.view, j.err = r.reads.Do(ctx, readCall{ID: j.call.ID})
+		} else {
+			paid = append(paid, j)
+		}
+	}
+	return paid
 }
 
 // Charge pays for the attempt, unless that has been done. If it may not be sent, the outcome says what becomes of it instead.
 func (a *Attempt) Charge() (refusal *Outcome) {
 	if a.receipt == nil && a.Room.Settings().Spend != "" {
-		a.receipt = new(string)
-		*a.receipt, refusal = a.Room.charge(a.Context, a.Subject, a.spend)
+		decision, err := a.Room.queue.limiter.Check(a.Context, a.Room.Settings().Spend, a.Room.chargeCall(a.Subject, a.spend))
+		a.receipt, refusal = &decision.Receipt, a.Room.unpaid(a.Context, &decision, err)
 	}
 	return refusal
 }

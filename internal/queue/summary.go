@@ -172,7 +172,7 @@ func (v *view) outlook(room *estimate.Room) (o outlook) {
 
 // isTooLate reports whether a held request will not have its turn before its deadline, even if all goes well.
 func (v *view) isTooLate(o outlook) bool {
-	return v.Deadline > 0 && v.summary.now+millis(o.Low) > v.Deadline
+	return v.WaitEnds > 0 && v.summary.now+millis(o.Low) > v.WaitEnds
 }
 
 // unsavedTrends are those that a worker has drawn from a summary, for its next tick to store.

@@ -39,7 +39,7 @@ type view struct {
 	Task     int64     `msgpack:"task"`
 	Tries    int       `msgpack:"tries"`
 	RetryAt  millis    `msgpack:"retry_at"`
-	Deadline millis    `msgpack:"deadline"`
+	WaitEnds millis    `msgpack:"wait_ends"`
 	Stored   int64     `msgpack:"stored"` // the size of its result
 	Error    string    `msgpack:"error"`
 	Status   int       `msgpack:"status"`

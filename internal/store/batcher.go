@@ -53,7 +53,7 @@ func NewBatcher[Req, Reply any](flush func(context.Context, []Req) ([]Reply, err
 }
 
 // Do sends request with the next batch and returns its reply, within the flush's own time limit.
-// A caller with less patience gives ctx a deadline; the request may then still be flushed.
+// A caller that cannot wait so long gives ctx a deadline; the request may then still be flushed.
 func (b *Batcher[Req, Reply]) Do(ctx context.Context, request Req) (reply Reply, err error) {
 	replies, err := b.doSome(ctx, []Req{request})
 	if err != nil {

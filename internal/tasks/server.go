@@ -77,7 +77,7 @@ func (q *Queue) Serve(ctx context.Context, s Server) error {
 	unlist()
 	<-stopped
 	server.Shutdown()
-	handlers.Wait() // for any that outlast its patience
+	handlers.Wait() // for any that outlast its timeout
 	return nil
 }
 

@@ -34,7 +34,7 @@ func (ts *Tickets) Answer(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if !budget.Claim(r.Context(), budget.Waiting) {
-		return httpx.ErrCrowded
+		return httpx.ErrOverloaded
 	}
 	var body struct {
 		Answer string `json:"answer"`
@@ -77,7 +77,7 @@ func (ts *Tickets) verify(r *http.Request, room *queue.Room, t *queue.Ticket, an
 	ctx, from := r.Context(), ts.From(r)
 	defer countVerifying(from, -1)
 	if countVerifying(from, 1) > maxVerifying {
-		return nil, httpx.ErrCrowded
+		return nil, httpx.ErrOverloaded
 	}
 	right, err := false, errors.New("this front end's file does not have the room's provider, and so no secret")
 	if own := ts.File().Rooms[room.Name]; own != nil && own.Challenge != nil && string(own.Challenge.Type) == t.Challenge.Type {
@@ -85,7 +85,7 @@ func (ts *Tickets) verify(r *http.Request, room *queue.Room, t *queue.Ticket, an
 	}
 	switch {
 	case errors.Is(err, captcha.ErrBusy):
-		return nil, httpx.ErrCrowded
+		return nil, httpx.ErrOverloaded
 	case err != nil:
 		providerLog.Do(func() { slog.Warn("a challenge's answer could not be checked", "room", room.Name, "error", err) })
 		if err := room.DeferChallenge(ctx, t.UUID); err != nil {

@@ -92,7 +92,7 @@ func (ts *Tickets) Poll(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if !budget.Claim(r.Context(), budget.FarPoll) && (room.IsFarBack(use.Ticket) || !budget.Claim(r.Context(), budget.Waiting)) {
-		return httpx.ErrCrowded
+		return httpx.ErrOverloaded
 	}
 	t, err := room.ReadFrom(r.Context(), use, ts.claims(r))
 	if err == nil {
@@ -104,7 +104,7 @@ func (ts *Tickets) Poll(w http.ResponseWriter, r *http.Request) error {
 	if bodies := budget.Current().Bodies; t.ResultSize > httpx.FreeBody {
 		size := min(t.ResultSize, bodies.Size)
 		if !bodies.TryAcquire(size) {
-			return httpx.ErrCrowded
+			return httpx.ErrOverloaded
 		}
 		defer bodies.Release(size)
 	}

@@ -35,8 +35,8 @@ const (
 	Secret = "whsec_YSBjYWxsYmFjayBzZWNyZXQgZm9yIHRlc3RzIG9ubHk="
 )
 
-// patience is how long anything may take on a busy machine.
-const patience = time.Minute
+// waitLimit is how long anything may take on a busy machine.
+const waitLimit = time.Minute
 
 // Stack is the API and a worker, in the test's process and on a Redis of their own.
 type Stack struct {
@@ -69,7 +69,7 @@ func Start(t *testing.T, configText string, tune ...func(*Stack)) *Stack {
 	s.Store = s.Redis.Open(t)
 	s.Catalog = must(catalog.Open(t.Context(), s.Store))
 	must(0, s.Catalog.Publish(t.Context(), cfg))
-	limiter := bucket.New(s.Store, s.Catalog, log, bucket.WithPatience(patience))
+	limiter := bucket.New(s.Store, s.Catalog, log, bucket.WithTimeout(waitLimit))
 	s.Queue = queue.New(s.Store, s.Catalog, limiter, log)
 	s.Hub = notify.NewHub(s.Queue, log)
 	s.Callbacks = callback.NewSender(s.Store, s.Queue, must(callback.NewSigner(Secret)), log)
@@ -172,7 +172,7 @@ func Receive[T any](t *testing.T, c <-chan T) T {
 	select {
 	case v := <-c:
 		return v
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		t.Fatal("nothing came")
 		panic("unreachable")
 	}

@@ -70,7 +70,7 @@ end
 function deadlines.lapse(t)
   local reason
   if t.state == "waiting" then
-    reason = now >= (t.expires or math.huge) and "deadline" or now >= expiry(t) and "too_long"
+    reason = now >= (t.deadline or math.huge) and "deadline" or now >= expiry(t) and "too_long"
       or not t.job and (phase.closed and "closed" or now >= hold_ends(t) and "absent")
     if reason then
       moves.finish(t, "expired", reason)

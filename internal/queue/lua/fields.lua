@@ -135,7 +135,7 @@
 ---@field score number its place in the order; lowest first
 ---@field joined number
 ---@field due number waiting: present until then, or always if 0; admitted or running: when its slot ends; else its end
----@field promised number the wait expected at the door, or 0
+---@field promised number the wait expected when it joined, or 0
 ---@field cost? number 1 if nil
 ---@field lane? string
 ---@field subject? string
@@ -161,7 +161,7 @@
 ---@field reason? string why it expired
 ---@field callback_url? string
 ---@field callback? {state: string, event: string, attempts?: number, last_error?: string}
----@field fleeting? boolean leaves no trace: a turn for a client that may drop cookies, or a proxied request
+---@field fleeting? boolean deleted when it ends: the turn of a client that may drop cookies, or a proxied request
 ---@field job? boolean
 ---@field task? number names the asynq task that holds the request
 ---@field bytes? number the size of that request, and later of the result
@@ -171,7 +171,7 @@
 ---@field paid? string the receipt, which may be empty, if this turn has been charged already
 ---@field not_before? number
 ---@field scheduled? number its number among the room's joins, while it waits for that
----@field expires? number a stored job's deadline
+---@field deadline? number no attempt of a stored job begins after it
 ---@field answer? number the size of the upstream's last answer, which counts as part of the request
 ---@field kept? number the size of its request, or 0, while it is kept for the operator
 ---@field archived? boolean its `keep` is over
@@ -179,7 +179,7 @@
 ---@field paced? boolean its slot counts for its subject too
 ---@field caller? string names a proxied request, which has no task: its sender is a front end
 ---@field node? string that front end, if the request is held
----@field deadline? number when a held request stops waiting
+---@field wait_ends? number when a held request stops waiting
 ---@field nonce? string the attempt that is running
 ---@field send_at? number when it may leave
 ---@field repeatable? boolean it may be sent again although the upstream may have had it

@@ -64,7 +64,7 @@ function finals.replay(t)
   state.jobs, state.bytes, t.bytes = state.jobs + 1, state.bytes + t.kept, t.kept
   kept.remove(t)
   for _, field in ipairs({
-    "archived", "callback", "reason", "expires", "turn", "tries", "excused", "declined", "suspected", "rest",
+    "archived", "callback", "reason", "deadline", "turn", "tries", "excused", "declined", "suspected", "rest",
   }) do
     t[field] = nil
   end

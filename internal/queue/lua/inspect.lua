@@ -64,7 +64,7 @@ end
 local function record(t)
   return t and {
     id = t.id, view = view.of(t), joined = t.joined, subject = t.subject, lane = t.lane, cost = t.cost, address = t.address,
-    forfeited = t.forfeited, target = t.target, spend = t.spend, not_before = t.not_before, expires = t.expires,
+    forfeited = t.forfeited, target = t.target, spend = t.spend, not_before = t.not_before, deadline = t.deadline,
     kept = t.kept ~= nil and t.task ~= nil,
   }
 end

@@ -168,12 +168,12 @@ local function join(call, code)
 
   local t = tickets.new(call.id, code, false, 0, joined, 0, 0, call.more)
   t.address = call.from
-  if call.patience then
-    t.deadline = now + call.patience
-  elseif t.not_before or t.expires then -- they come by Redis's own clock
+  if call.max_wait then
+    t.wait_ends = now + call.max_wait
+  elseif t.not_before or t.deadline then -- they come by Redis's own clock
     t.not_before = t.not_before and t.not_before + room.ahead > now and t.not_before + room.ahead or nil
-    t.expires = t.expires and t.expires + room.ahead
-    if now >= (t.expires or math.huge) then
+    t.deadline = t.deadline and t.deadline + room.ahead
+    if now >= (t.deadline or math.huge) then
       return { refused = "deadline" }
     end
   end
@@ -194,7 +194,7 @@ local function join(call, code)
   if line.size() == 0 and not t.not_before and is_free(t, call) then
     return let_in(t, call)
   end
-  return t.fleeting and not t.deadline and { refused = "busy" } or line_up(t, call)
+  return t.fleeting and not t.wait_ends and { refused = "busy" } or line_up(t, call)
 end
 
 ---@type fun(call: table, code: string): table

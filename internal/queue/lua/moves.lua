@@ -390,7 +390,7 @@ function moves.retry_at(t, at)
   if subjects.is_ordered(t.subject) then
     return_to_backlog(t)
   else
-    moves.step_aside(t, math.min(at, t.deadline or t.expires or at))
+    moves.step_aside(t, math.min(at, t.wait_ends or t.deadline or at))
   end
   t.retry_at, t.rest = at, nil
 end

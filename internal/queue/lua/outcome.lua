@@ -71,7 +71,7 @@ local function postpone(t, call)
     health.hold_room(call.hold_for, call.outcome.reason, t)
     state.quota = call.quota or state.quota
   end
-  if t.caller and not t.deadline then
+  if t.caller and not t.wait_ends then
     moves.finish(t, "cancelled")
   elseif call.outcome.own then
     moves.come_back(t)

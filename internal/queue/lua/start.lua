@@ -17,7 +17,7 @@ local SPARE = 5
 --- Ends a job whose deadline would pass before it could be sent. Returns whether it did.
 ---@type fun(t: Ticket): boolean
 function start.misses_deadline(t)
-  local misses = t.expires ~= nil and room.now + pace.send_wait(t.cost or 1) >= t.expires
+  local misses = t.deadline ~= nil and room.now + pace.send_wait(t.cost or 1) >= t.deadline
   if misses then
     moves.finish(t, "expired", "deadline")
   end
@@ -43,7 +43,7 @@ function start.booking(t, nonce)
   end
   local rate = math.min(settings.rate, subject_pace.limits(t.subject).rate or math.huge)
   return {
-    ok = true, send_at = t.send_at, lax = not t.expires and state.active - state.unstarted <= SPARE * rate / (t.cost or 1),
+    ok = true, send_at = t.send_at, lax = not t.deadline and state.active - state.unstarted <= SPARE * rate / (t.cost or 1),
     tries = t.tries, spend = t.spend or t.cost, subject = t.subject, paid = t.paid, revision = settings.revision,
   }
 end

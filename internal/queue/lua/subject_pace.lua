@@ -12,10 +12,14 @@ local now, standard = room.now, room.settings.per_subject or {}
 -- An override is a subject's digest, then its rate, burst and cap. They are sorted, so that none has to be unpacked.
 local DIGEST, OVERRIDE = 20, 44
 
+local digests = {}
+
 --- A name of fixed length.
 ---@type fun(subject?: string): string
 function subject_pace.digest(subject)
-  return string.sub(redis.sha1hex(subject or ""), 1, DIGEST)
+  subject = subject or ""
+  digests[subject] = digests[subject] or string.sub(redis.sha1hex(subject), 1, DIGEST)
+  return digests[subject]
 end
 
 ---@type fun(subject: string): table?

@@ -56,8 +56,8 @@ end
 ---@type fun(v: table, t: Ticket)
 local function add_job(v, t)
   v.job, v.task = true, t.task
-  if t.error or t.retry_at or t.deadline or t.scheduled or v.state ~= "waiting" then
-    v.tries, v.retry_at, v.deadline, v.not_before = t.tries, t.retry_at, t.deadline, t.scheduled and t.not_before
+  if t.error or t.retry_at or t.wait_ends or t.scheduled or v.state ~= "waiting" then
+    v.tries, v.retry_at, v.wait_ends, v.not_before = t.tries, t.retry_at, t.wait_ends, t.scheduled and t.not_before
     v.stored = (t.state == "done" or t.state == "failed") and t.bytes or nil
     v.error, v.status, v.unknown = t.error, t.status, t.unknown
   end

@@ -117,7 +117,7 @@ func (c *Cluster) MoveSlot(key string, midway ...func(to *Server)) {
 		if len(keys) == 0 {
 			break
 		}
-		from.do(append([]any{"migrate", host, to.Port, "", 0, patience.Milliseconds(), "replace", "keys"}, keys...)...)
+		from.do(append([]any{"migrate", host, to.Port, "", 0, waitLimit.Milliseconds(), "replace", "keys"}, keys...)...)
 	}
 	for _, call := range midway {
 		call(to)

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	host     = "127.0.0.1"
-	patience = 90 * time.Second // how long anything may take on a busy machine
+	host      = "127.0.0.1"
+	waitLimit = 90 * time.Second // how long anything may take on a busy machine
 )
 
 // Server is one Redis on loopback.
@@ -87,7 +87,7 @@ func (s *Server) Kill() {
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.Kill()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	process, err := redisproc.Start(ctx, s.dir, s.args)
 	if err != nil {
@@ -153,7 +153,7 @@ func FreePort(t testing.TB) string {
 // Await polls until done reports true, and fails the test if it never does.
 func Await(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !done(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited in vain for %s", what)
 		}

@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	// patience keeps the first check of an outage within half a second.
-	patience = 400 * time.Millisecond
+	// defaultTimeout keeps the first check of an outage within half a second.
+	defaultTimeout = 400 * time.Millisecond
 	// replyTime is the part of that which is kept for the reply's way back.
 	replyTime = 30 * time.Millisecond
-	// senders is how many batches a lane may have under way.
+	// senders is how many batches a partition may have under way.
 	senders = 2
 )
 
@@ -28,9 +28,9 @@ var (
 	errLate = errors.New("the call came too late by Redis's clock")
 )
 
-// lane is the way to the counters under one hash tag. It fails and recovers by itself,
+// partition is the way to the counters under one hash tag. It fails and recovers by itself,
 // so on Cluster one lost shard leaves the others in use.
-type lane struct {
+type partition struct {
 	*Limiter
 	prefix  string
 	batcher *store.Batcher[*request, struct{}]
@@ -41,8 +41,8 @@ type lane struct {
 	shardClock store.Clock
 }
 
-func newLane(l *Limiter, index int) *lane {
-	n := &lane{Limiter: l, prefix: lanePrefix(index), senders: make(chan *sender, senders)}
+func newPartition(l *Limiter, index int) *partition {
+	n := &partition{Limiter: l, prefix: partitionPrefix(index), senders: make(chan *sender, senders)}
 	n.batcher = store.NewBatcher(n.flush)
 	for i := range senders {
 		n.senders <- newSender(n.prefix, l.id, i)
@@ -51,7 +51,7 @@ func newLane(l *Limiter, index int) *lane {
 }
 
 // flush fills in the requests that Redis answers. The others are left to be decided without it.
-func (n *lane) flush(ctx context.Context, batch []*request) ([]struct{}, error) {
+func (n *partition) flush(ctx context.Context, batch []*request) ([]struct{}, error) {
 	if n.down.Load() {
 		return nil, errDown
 	}
@@ -62,8 +62,8 @@ func (n *lane) flush(ctx context.Context, batch []*request) ([]struct{}, error) 
 	return make([]struct{}, len(batch)), nil
 }
 
-// warnNeighbours takes down the other lanes on n's shard, so that each need not wait to find out.
-func (n *lane) warnNeighbours(ctx context.Context) {
+// warnNeighbours takes down the other partitions on n's shard, so that each need not wait to find out.
+func (n *partition) warnNeighbours(ctx context.Context) {
 	cluster, sharded := n.store.Client.(*redis.ClusterClient)
 	if !sharded {
 		return
@@ -71,14 +71,14 @@ func (n *lane) warnNeighbours(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), replyTime)
 	defer cancel()
 	lost, err := cluster.MasterForKey(ctx, n.prefix)
-	for _, other := range n.lanes {
+	for _, other := range n.partitions {
 		if master, _ := cluster.MasterForKey(ctx, other.prefix); err == nil && master == lost {
 			other.down.Store(true)
 		}
 	}
 }
 
-func (n *lane) send(ctx context.Context, batch []*request) error {
+func (n *partition) send(ctx context.Context, batch []*request) error {
 	s := <-n.senders
 	defer func() { n.senders <- s }()
 	for len(batch) > 0 {
@@ -92,7 +92,7 @@ func (n *lane) send(ctx context.Context, batch []*request) error {
 }
 
 // sendOnce returns how many requests were answered: all, unless that would have held Redis for too long.
-func (n *lane) sendOnce(ctx context.Context, s *sender, batch []*request) (int, error) {
+func (n *partition) sendOnce(ctx context.Context, s *sender, batch []*request) (int, error) {
 	numbers, ran, err := n.run(ctx, checkScript, func(now, deadline time.Time) ([]string, []byte) {
 		return s.encode(batch, now, deadline)
 	}, s.numbers[:0])
@@ -113,8 +113,8 @@ func (n *lane) sendOnce(ctx context.Context, s *sender, batch []*request) (int, 
 
 // run runs a script that answers with Redis's time and some numbers, which it appends to into.
 // No numbers mean that nothing was done, because this process had Redis's time wrong: it tries again.
-func (n *lane) run(ctx context.Context, script *store.Script, encode func(now, deadline time.Time) ([]string, []byte), into []float64) ([]float64, scriptTime, error) {
-	end := time.Now().Add(n.patience)
+func (n *partition) run(ctx context.Context, script *store.Script, encode func(now, deadline time.Time) ([]string, []byte), into []float64) ([]float64, scriptTime, error) {
+	end := time.Now().Add(n.timeout)
 	ctx, cancel := context.WithDeadline(ctx, end)
 	defer cancel()
 	for range 2 {

@@ -110,7 +110,7 @@ func (r *Room) forecast(calls []joinCall) (f forecast) {
 	var batch newcomers
 	limit := toMillis(r.Settings().MaxWait.Std())
 	for _, call := range calls {
-		batch, limit = batch.and(cmp.Or(call.More, &extras{}).Cost), min(limit, cmp.Or(call.Patience, limit))
+		batch, limit = batch.and(cmp.Or(call.More, &extras{}).Cost), min(limit, cmp.Or(call.MaxWait, limit))
 	}
 	f.Stamp, f.Steps = s.Stamp, map[string]float64{}
 	for _, n := range []newcomers{batch, {2*batch.count + s.Line, 2*batch.work + s.Work}} {
