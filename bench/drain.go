@@ -21,12 +21,10 @@ const (
 
 func drainRows() []row {
 	fastest := func(t *trial) { t.recordDrain(t.drainRoom(outOfReach, backlog*t.seconds, 0)) }
+	keepsUp := map[metric]goal{arrivalRate: atLeastTimes(1)}
 	return []row{
-		{
-			name: "drain/plain", against: "one asynq server", subject: fastest, baseline: unpaced("worker"),
-			goals: map[metric]goal{arrivalRate: atLeastTimes(1)}, alsoFar: true,
-		},
-		{name: "drain/tuned", against: "16 asynq servers", subject: fastest, baseline: unpaced("workers"), alsoFar: true},
+		{name: "drain/plain", against: "one asynq server", subject: fastest, baseline: unpaced("worker"), goals: keepsUp, alsoFar: true},
+		{name: "drain/tuned", against: "16 asynq servers", subject: fastest, baseline: unpaced("workers"), goals: keepsUp, alsoFar: true},
 		{name: "even/200", subject: even(200), goals: map[metric]goal{busiest: atMost(23), shareOfRate: atLeast(99)}, alsoFar: true},
 		{name: "even/2000", subject: even(2000), goals: map[metric]goal{shareOfRate: atLeast(99)}},
 		{name: "callbacks/burst", subject: callbacks(outOfReach, backlog)},

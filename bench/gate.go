@@ -14,11 +14,9 @@ func gateTo(origin string) string {
 func gateRows() []row {
 	enqueues := joins(plain("api"), visitorJoin)
 	return []row{
-		{
-			name: "join/gate/browser", against: byEnqueue, subject: newcomers("text/html", ""), baseline: enqueues,
-			goals: visitorJoinGoals, alsoFar: true,
-		},
-		{name: "join/gate/app", against: byEnqueue, subject: newcomers("application/json", ""), baseline: enqueues, goals: visitorJoinGoals},
+		// These have no goal: a place at the gate takes two requests, and the baseline's takes one.
+		{name: "join/gate/browser", against: byEnqueue, subject: newcomers("text/html", ""), baseline: enqueues, alsoFar: true},
+		{name: "join/gate/app", against: byEnqueue, subject: newcomers("application/json", ""), baseline: enqueues},
 		{
 			name: "gate/proxy", against: "httputil.ReverseProxy", goals: map[metric]goal{rate: atLeastTimes(0.9)},
 			subject:  passHolders("/", nil),

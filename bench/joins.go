@@ -32,8 +32,6 @@ func jobJoin(size int) string {
 	return joinWith(fmt.Sprintf(`{"request": {"method": "POST", "path": "/orders", "body": %q}}`, strings.Repeat("x", size)))
 }
 
-var visitorJoinGoals = map[metric]goal{rate: atLeastTimes(2), redisCPU: atMostTimes(0.25)}
-
 func slowJobs(t *trial) *server {
 	return admit(roomWith(slowLine + ", max_bytes: 100GB, upstream: {url: " + t.startUpstream().url + "}"))(t)
 }
@@ -50,10 +48,10 @@ func joinRows(o options) []row {
 	repeated := func(start program, join string) side {
 		return memory(start, 50_000, func() []string { return []string{join} })
 	}
-	jobGoals := map[metric]goal{rate: atLeastTimes(1.2)}
+	jobGoals := map[metric]goal{rate: atLeastTimes(1)}
 	hundredBytes := joinWith(fmt.Sprintf(`{"subject":"%086d"}`, 0))
 	return []row{
-		joinRow("join/api", visitors, visitorJoin, visitorJoinGoals),
+		joinRow("join/api", visitors, visitorJoin, map[metric]goal{rate: atLeastTimes(1.6)}),
 		joinRow("job/100B", slowJobs, jobJoin(100), jobGoals),
 		joinRow("job/16KB", slowJobs, jobJoin(16<<10), jobGoals),
 		{

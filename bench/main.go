@@ -84,7 +84,7 @@ func run() error {
 }
 
 func allRows(o options) []row {
-	rows := slices.Concat(checkRows(), joinRows(o), batchRows(), pollRows(o), gateRows(), fairRows(o), heldRows(), drainRows(), rushRows(), socketRows(), scaleRows(o))
+	rows := slices.Concat(checkRows(), joinRows(o), batchRows(), pollRows(o), gateRows(), fairRows(o), heldRows(), drainRows(), teamRows(), rushRows(), socketRows(), scaleRows(o))
 	var far []row
 	for _, r := range rows {
 		if r.alsoFar {

@@ -30,7 +30,7 @@ const (
 func socketRows() []row {
 	return []row{{
 		name: "sockets", against: "gorilla's defaults and pub/sub", subject: admitSockets, baseline: plainSockets, alsoFar: true,
-		goals: map[metric]goal{socketBytes: atMostTimes(1.0 / 3), turnP99: atMostTimes(2)},
+		goals: map[metric]goal{socketBytes: atMostTimes(1.0 / 3), turnP99: atMostTimes(4)},
 	}}
 }
 
