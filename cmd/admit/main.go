@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -29,8 +30,8 @@ type cli struct {
 }
 
 func main() {
-	if len(os.Args) == 1 {
-		os.Args = append(os.Args, "--help")
+	if len(os.Args) == 1 || os.Args[1] == "help" {
+		os.Args = slices.Concat(os.Args[:1], os.Args[min(2, len(os.Args)):], []string{"--help"})
 	}
 	command := kong.Parse(&cli{},
 		kong.Name("admit"), kong.Description("Makes callers wait instead of rejecting them."),

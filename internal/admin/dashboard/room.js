@@ -57,6 +57,12 @@ function waitingNote({ kind, away, backlogged, scheduled }) {
   return scheduled ? `${aside}; ${count(scheduled)} more scheduled` : aside;
 }
 
+/** @type {(room: Room) => string} */
+function waitNote(room) {
+  if (room.wait_seconds == null) return words(room.state);
+  return room.limited_by === "cap" && room.clear_seconds == null ? "a guess so far" : "estimated";
+}
+
 /** @type {(room: Room) => HTMLElement} */
 function answersTile({ answers = {}, denied }) {
   const classes = Object.entries(answers).filter(([, n]) => n);
@@ -71,7 +77,7 @@ function tiles(room) {
   return [
     tile("Waiting", count(room.waiting), waitingNote(room)),
     tile(jobs ? "Running" : "Inside", count(room.active), settings.max_active ? `of ${count(settings.max_active)}` : "no cap"),
-    tile("Wait at the back", span(room.wait_seconds), room.state === "early" ? `opens ${when(settings.opens_at)}` : room.wait_seconds == null ? words(room.state) : "estimated"),
+    tile("Wait at the back", span(room.wait_seconds), room.state === "early" ? `opens ${when(settings.opens_at)}` : waitNote(room)),
     tile("Rate", room.adapted ? perSecond(room.rate_per_second) : settings.rate, room.adapted ? `set to ${settings.rate}` : `burst of ${count(settings.burst)}`),
     tile("Admitted", count(totals.admitted), `${count(totals.joined)} joined, ${count(totals.refused)} refused`),
     jobs && tile("Done", count(totals.done), `breaker ${words(room.breaker ?? "closed")}`),

@@ -34,6 +34,8 @@ interface Room extends Entry {
   runtime?: boolean;
   failing?: boolean;
   summary: string;
+  limited_by: string;
+  clear_seconds?: number;
   warning?: string;
   active: number;
   wait_seconds?: number;
