@@ -37,11 +37,11 @@ var (
 )
 
 var steps = []step{
-	{name: "parking", front: true, request: "}:scheduled"},
+	{name: "parking", front: true, request: "admit:job"},
 	{name: "commit", front: true, request: "not_after"},
 	{name: "a proxied start", front: true, request: "\xa6caller", reply: "booking"},
 	release,
-	{name: "promotion", request: "}:lease", reply: "*0\r\n"},
+	{name: "promotion", request: "\r\nroom.", reply: "*0\r\n"},
 	{name: "dequeue", request: "}:pending", reply: "admit:job"},
 	start,
 	{name: "finish", request: "\xa6finish"},

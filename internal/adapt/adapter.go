@@ -20,7 +20,7 @@ type Adapter struct {
 	catalog *catalog.Catalog
 	log     *slog.Logger
 	server  atomic.Pointer[config.Prometheus]
-	// A query may outlast its round, but not open.
+	// open ends when the Adapter closes. It bounds queries, which may outlast their round.
 	open    context.Context
 	close   context.CancelFunc
 	queries sync.WaitGroup

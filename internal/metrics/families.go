@@ -45,7 +45,7 @@ var (
 		Joined:          counter("admit_room_joined_total", "Tickets given out.", "room"),
 		Refused:         counter("admit_room_refused_total", "Joins turned away.", "room"),
 		Admitted:        counter("admit_room_admitted_total", "Turns given; a job has one for each attempt.", "room"),
-		Promises:        counter("admit_room_promises_total", "Admitted tickets that were told a wait at the door.", "room"),
+		Promises:        counter("admit_room_promises_total", "Admitted tickets that were told a wait when they joined.", "room"),
 		PromisedSeconds: counter("admit_room_promised_seconds_total", "The sum of the waits that those were told.", "room"),
 		WaitedSeconds:   counter("admit_room_waited_seconds_total", "The sum of the waits that those had.", "room"),
 		Calls:           counter("admit_room_upstream_calls_total", "Requests to the upstream or the origin.", "room"),

@@ -121,6 +121,21 @@ func (r *Room) parkAll(ctx context.Context, jobs []*batchJoin) {
 	}
 }
 
+func (r *Room) readAgain(ctx context.Context, joins []*batchJoin) {
+	calls := make([]readCall, len(joins))
+	for i, j := range joins {
+		calls[i].ID = j.call.ID
+	}
+	views, err := r.reads.DoAll(ctx, calls)
+	for i, j := range joins {
+		if i < len(views) {
+			j.view = views[i]
+		} else {
+			j.err = err
+		}
+	}
+}
+
 // Has reports which of the tickets exist. As a read does, it counts their holders as present.
 func (r *Room) Has(ctx context.Context, ids []uuid.UUID) ([]bool, error) {
 	calls := make([]readCall, len(ids))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"admit/client"
@@ -46,21 +47,25 @@ func (r *Room) chargeCall(subject string, cost int) bucket.Call {
 	return call
 }
 
-// unpaid says what becomes of an attempt whose charge was refused, or is nil if it was not.
-func (r *Room) unpaid(ctx context.Context, decision *bucket.Decision, err error) *Outcome {
-	switch limit := r.Settings().Spend; {
-	case ctx.Err() != nil:
-		return &Outcome{Pause: time.Millisecond}
-	case err != nil:
-		return &Outcome{Error: "the job cannot be charged to the limit " + limit + ": " + err.Error()}
-	case decision.Allowed:
-		return nil
-	case decision.RetryAfter == 0:
-		return &Outcome{Error: "the limit " + limit + " will never allow this job, by its rule " + decision.Rule}
-	case decision.Key == "subject":
-		return &Outcome{HoldFor: decision.RetryAfter, Hold: client.ReasonQuota, Own: true}
+// judgeCharges returns a function that says what becomes of an attempt whose charge was refused, or nil if it was not.
+// However many it judges, it reads the room's quota once.
+func (r *Room) judgeCharges(ctx context.Context) func(*bucket.Decision, error) *Outcome {
+	quota := sync.OnceValue(func() *bucket.Standing { return r.Quota(ctx) })
+	return func(decision *bucket.Decision, err error) *Outcome {
+		switch limit := r.Settings().Spend; {
+		case ctx.Err() != nil:
+			return &Outcome{Pause: time.Millisecond}
+		case err != nil:
+			return &Outcome{Error: "the job cannot be charged to the limit " + limit + ": " + err.Error()}
+		case decision.Allowed:
+			return nil
+		case decision.RetryAfter == 0:
+			return &Outcome{Error: "the limit " + limit + " will never allow this job, by its rule " + decision.Rule}
+		case decision.Key == "subject":
+			return &Outcome{HoldFor: decision.RetryAfter, Hold: client.ReasonQuota, Own: true}
+		}
+		return &Outcome{HoldFor: decision.RetryAfter, Hold: client.ReasonQuota, quota: quota()}
 	}
-	return &Outcome{HoldFor: decision.RetryAfter, Hold: client.ReasonQuota, quota: r.Quota(ctx)}
 }
 
 // chargeJoins pays for jobs whose turn was free, so that their callers hear at once if they have to wait after all.
@@ -74,20 +79,23 @@ func (r *Room) chargeJoins(ctx context.Context, jobs []*batchJoin) (paid []*batc
 	if err != nil {
 		return jobs // a worker charges a turn that is not marked as paid
 	}
+	judge := r.judgeCharges(ctx)
 	for i, j := range jobs {
 		steps[i] = attemptCall{Step: "charge", ID: j.call.ID, Task: j.call.More.Task, Receipt: checked[i].Receipt}
-		if refusal := r.unpaid(ctx, &checked[i].Decision, checked[i].Err); refusal != nil {
+		if refusal := judge(&checked[i].Decision, checked[i].Err); refusal != nil {
 			r.setOutcome(&steps[i], refusal)
 		}
 	}
 	noted, _ := r.attempts.DoAll(ctx, steps) // the rest are not marked as paid either
+	var refused []*batchJoin
 	for i, j := range jobs {
 		if i < len(noted) && steps[i].Outcome != nil {
-			j.view, j.err = r.reads.Do(ctx, readCall{ID: j.call.ID})
+			refused = append(refused, j)
 		} else {
 			paid = append(paid, j)
 		}
 	}
+	r.readAgain(ctx, refused)
 	return paid
 }
 
@@ -95,7 +103,7 @@ func (r *Room) chargeJoins(ctx context.Context, jobs []*batchJoin) (paid []*batc
 func (a *Attempt) Charge() (refusal *Outcome) {
 	if a.receipt == nil && a.Room.Settings().Spend != "" {
 		decision, err := a.Room.queue.limiter.Check(a.Context, a.Room.Settings().Spend, a.Room.chargeCall(a.Subject, a.spend))
-		a.receipt, refusal = &decision.Receipt, a.Room.unpaid(a.Context, &decision, err)
+		a.receipt, refusal = &decision.Receipt, a.Room.judgeCharges(a.Context)(&decision, err)
 	}
 	return refusal
 }

@@ -1,10 +1,14 @@
 package queue
 
 import (
+	"context"
 	"math"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"admit/client"
 	"admit/internal/bucket"
@@ -50,6 +54,41 @@ func TestAJobOverItsSubjectsQuotaIsToldSoAtTheDoor(t *testing.T) {
 	w.set(spending(settings, "{key: subject, quota: 4/day}"))
 	if w.work(time.Second); !slices.Equal(w.order(jobs), []int{0, 1, 2, 3}) {
 		t.Errorf("with a higher quota, sent %v", w.order(jobs))
+	}
+}
+
+// tripCounter is a go-redis hook.
+type tripCounter struct{ atomic.Int64 }
+
+func (*tripCounter) DialHook(next redis.DialHook) redis.DialHook { return next }
+func (*tripCounter) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (c *tripCounter) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		if cmd.Name() == "evalsha" {
+			c.Add(1)
+		}
+		return next(ctx, cmd)
+	}
+}
+
+// A worker charges a turn again that is not marked as paid within half a second.
+func TestABatchIsChargedInOrderAndInFewTrips(t *testing.T) {
+	w := &workload{bench: newBench(t, spending("rate: 1000/s, burst: 200, max_wait: 30d"+upstream, "{quota: 50/day}"))}
+	var trips tripCounter
+	w.store.Client.AddHook(&trips)
+	for i, joined := range w.JoinAll(ctx, make([]Join, 200)) {
+		if w.check(joined.Err); (joined.Ticket.State == client.Admitted) != (i < 50) {
+			t.Fatalf("job %d is %s", i, joined.Ticket.State)
+		}
+	}
+	if trips.Load() > 20 {
+		t.Errorf("it took %d trips", trips.Load())
+	}
+	if w.work(time.Second); len(w.sends) != 50 {
+		t.Errorf("%d were sent", len(w.sends))
 	}
 }
 

@@ -170,7 +170,7 @@ func (v *view) outlook(room *estimate.Room) (o outlook) {
 	return o
 }
 
-// isTooLate reports whether a held request will not have its turn before its deadline, even if all goes well.
+// isTooLate reports whether a held request will not have its turn before it stops waiting, even if all goes well.
 func (v *view) isTooLate(o outlook) bool {
 	return v.WaitEnds > 0 && v.summary.now+millis(o.Low) > v.WaitEnds
 }

@@ -60,7 +60,8 @@ func (q *Queue) Serve(ctx context.Context, s Server) error {
 	}
 	stopped := make(chan struct{})
 	f := q.newFetcher(ctx, s.Poll, sync.OnceFunc(func() { close(stopped) }))
-	server := asynq.NewServerFromRedisClient(&serverConn{q.client.conn, f, make(chan struct{}, maxAcknowledging)}, q.serverConfig(s.Concurrency))
+	conn := &serverConn{conn: q.client.conn, fetcher: f, acknowledging: make(chan struct{}, maxAcknowledging)}
+	server := asynq.NewServerFromRedisClient(conn, q.serverConfig(s.Concurrency))
 	var handlers sync.WaitGroup
 	err := server.Start(asynq.HandlerFunc(func(ctx context.Context, task *asynq.Task) error {
 		id, _ := asynq.GetTaskID(ctx)

@@ -2,15 +2,23 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// maxAcknowledging leaves the rest of the connection pool to others when thousands of tasks fail at once.
-const maxAcknowledging = 4
+const (
+	// maxAcknowledging leaves the rest of the connection pool to others when thousands of tasks fail at once.
+	maxAcknowledging = 4
+	// failFastFor is how long a stopping server sends no acknowledgement after one has failed.
+	failFastFor = time.Second
+)
+
+var errStopping = errors.New("the server is stopping, and Redis does not answer")
 
 // serverConn is the Redis client of one asynq server. It answers dequeues from the fetcher, deletes the
 // tasks that are done, and passes other acknowledgements on. All else that a server sends is its heartbeat
@@ -19,6 +27,7 @@ type serverConn struct {
 	*conn
 	fetcher       *fetcher
 	acknowledging chan struct{}
+	failedAt      atomic.Int64 // in Unix nanoseconds
 }
 
 func (c *serverConn) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
@@ -30,22 +39,31 @@ func (c *serverConn) EvalSha(ctx context.Context, sha string, keys []string, arg
 		return redis.NewCmdResult([]any{}, nil)
 	}
 	if id, done := strings.CutPrefix(keys[2], queue.keys.task("")); done {
-		return redis.NewCmdResult("OK", queue.Delete(context.Background(), id))
+		return c.acknowledge(func() *redis.Cmd { return redis.NewCmdResult("OK", queue.Delete(context.Background(), id)) })
 	}
 	c.acknowledging <- struct{}{}
 	defer func() { <-c.acknowledging }()
-	return acceptLate(c.conn.EvalSha(ctx, sha, keys, args...))
+	return c.acknowledge(func() *redis.Cmd { return c.conn.EvalSha(ctx, sha, keys, args...) })
 }
 
 // Eval is reached only by an acknowledgement.
 func (c *serverConn) Eval(ctx context.Context, script string, keys []string, args ...any) *redis.Cmd {
-	return acceptLate(c.conn.Eval(ctx, script, keys, args...))
+	return c.acknowledge(func() *redis.Cmd { return c.conn.Eval(ctx, script, keys, args...) })
 }
 
-// acceptLate accepts an acknowledgement that was sent twice, or whose task has been released or deleted since.
-func acceptLate(cmd *redis.Cmd) *redis.Cmd {
-	if redis.HasErrorPrefix(cmd.Err(), "NOT FOUND") {
+// acknowledge accepts one that was sent twice, or whose task has been released or deleted since.
+// A stopping server repeats those that have failed one by one, so a hung Redis would hold it up for a timeout each.
+// They fail at once instead, and their leases run out.
+func (c *serverConn) acknowledge(send func() *redis.Cmd) *redis.Cmd {
+	if c.fetcher.ctx.Err() != nil && time.Since(time.Unix(0, c.failedAt.Load())) < failFastFor {
+		return redis.NewCmdResult(nil, errStopping)
+	}
+	cmd := send()
+	switch err := cmd.Err(); {
+	case redis.HasErrorPrefix(err, "NOT FOUND"):
 		return redis.NewCmdResult("OK", nil)
+	case err != nil && !redis.HasErrorPrefix(err, "NOSCRIPT"):
+		c.failedAt.Store(time.Now().UnixNano())
 	}
 	return cmd
 }

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -73,6 +74,41 @@ func TestAnOutageIsLoggedWithoutSpinningAndCostsNoLease(t *testing.T) {
 	slow.end <- nil
 	if log := p.logged(); !strings.Contains(log, "Dequeue error") || strings.Count(log, "\n") > 30 {
 		t.Errorf("the log says:\n%s", log)
+	}
+}
+
+func TestAHungRedisDoesNotHoldUpAStop(t *testing.T) {
+	p, server := start(t)
+	const count = 200 // one by one, their acknowledgements would take five minutes to time out
+	ctx, stop := context.WithCancel(t.Context())
+	started, stopped := make(chan struct{}, count), make(chan error, 1)
+	for i := range count {
+		check(p.Enqueue(ctx, fmt.Sprint(i), nil))
+	}
+	go func() {
+		stopped <- p.Serve(ctx, Server{Concurrency: count, Handle: func(Task) error {
+			started <- struct{}{}
+			<-ctx.Done()
+			return ErrPark
+		}})
+	}()
+	storetest.Await(t, "all tasks to start", func() bool { return len(started) == count })
+	server.Freeze()
+	stop()
+	select {
+	case err := <-stopped:
+		check(err)
+	case <-time.After(30 * time.Second):
+		t.Error("the server is still stopping")
+	}
+}
+
+func TestAMessageWithoutAStateIsDeletedToo(t *testing.T) {
+	p, server := start(t)
+	check(p.fill(t.Context(), []message{{"a", []byte("its parking was lost in a failover")}}))
+	check(p.Delete(t.Context(), "a"))
+	if keys := server.Client.Keys(t.Context(), "asynq:*").Val(); len(keys) > 0 {
+		t.Errorf("Redis has %v", keys)
 	}
 }
 

@@ -1,5 +1,5 @@
 -- Sorted sets whose writes are buffered: only a member's last change is written, with one command for all.
--- A set that is written through here must be read through here too.
+-- A script that has written to a set must read it through here too.
 local sets = {}
 local pending = {}
 

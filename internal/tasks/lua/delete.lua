@@ -1,12 +1,11 @@
 #!lua flags=allow-oom
--- Deletes tasks, whatever their state.
+-- Deletes tasks, whatever their state. A failover can leave a large one with a message and no state.
 local queue = require("queue")
 
-local keys = {}
-for i, id in ipairs((queue.detach({ unpack(ARGV, 2) }))) do
+local ids, keys = { unpack(ARGV, 2) }, {}
+queue.detach(ids)
+for i, id in ipairs(ids) do
   keys[i] = queue.task(id)
 end
-if #keys > 0 then
-  redis.call("UNLINK", unpack(keys))
-end
+redis.call("UNLINK", unpack(keys))
 return {}
