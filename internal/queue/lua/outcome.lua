@@ -15,6 +15,8 @@ local now, settings, state = room.now, room.settings, room.state
 local MAX_REST = 600000
 -- The weight of the latest job in the mean share of its estimate that a job uses.
 local USAGE_WEIGHT = 0.05
+-- The totals of answers, by the first digit of their status.
+local ANSWERS = { nil, "answers_2xx", "answers_3xx", "answers_4xx", "answers_5xx" }
 
 ---@type fun(t: Ticket, final: string, result?: string)
 local function finish(t, final, result)
@@ -90,7 +92,7 @@ local function count_call(outcome, latency)
   histograms.observe("latency", latency)
   local status = outcome.status or 0
   if status >= 200 then
-    room.count(status < 300 and "answers_2xx" or status < 400 and "answers_3xx" or status < 500 and "answers_4xx" or "answers_5xx")
+    room.count(ANSWERS[math.min(5, math.floor(status / 100))])
   end
   if status == 401 or status == 403 then
     room.count("denied")
