@@ -98,6 +98,7 @@ func (c checker) calledBack(t *Ticket) {
 	final, ids := t.last().State, map[client.State]string{}
 	for _, callback := range t.Callbacks {
 		if t.Replayed && callback.State == client.Failed {
+			ids[client.Failed] = callback.EventID // each run's has an id of its own
 			continue
 		}
 		if callback.State.Final() && callback.State != final {

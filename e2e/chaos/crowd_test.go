@@ -31,11 +31,11 @@ type crowd struct {
 	// surprise is told of an answer that no fault excuses.
 	surprise func(...any)
 
-	leaving atomic.Bool
-	clients sync.WaitGroup
-	joins   atomic.Int64
-	sockets atomic.Int64 // open now
-	mu      sync.Mutex   // for each room's Tickets and Orders
+	leaving, redisWasFull atomic.Bool
+	clients               sync.WaitGroup
+	joins                 atomic.Int64
+	sockets               atomic.Int64 // open now
+	mu                    sync.Mutex   // for each room's Tickets and Orders
 }
 
 // add keeps so many tickets of a room under way.
@@ -91,7 +91,9 @@ func (c *crowd) visit(room *Room, n int64) {
 	for c.ctx.Err() == nil && t.Vanished == 0 && (!h.latest.State.Final() || h.latest.State == client.Failed && room.SubjectRate > 0) {
 		switch {
 		case h.latest.State == client.Failed:
-			h.replay(room)
+			if !h.replay(room) {
+				return
+			}
 		case h.inside(room):
 			t.Visit.From = t.last().To
 			time.Sleep(100 * time.Millisecond)
@@ -118,7 +120,8 @@ type holder struct {
 }
 
 // replay has a failed job run again, as an operator would. If no answer comes, its ticket tells whether it was.
-func (h *holder) replay(room *Room) {
+// It returns false for a job that has given way in a full Redis, and so stays failed.
+func (h *holder) replay(room *Room) (kept bool) {
 	code := queue.CodeOf(uuid.MustParse(h.ticket.ID))
 	url := fmt.Sprintf("%s/v1/rooms/%s/tickets/%v/retry?confirm=true", h.admins[rand.IntN(len(h.admins))], room.Name, code)
 	reply, err := harness.Try(http.MethodPost, url, "", "Authorization", "Bearer "+harness.AdminToken)
@@ -127,7 +130,11 @@ func (h *holder) replay(room *Room) {
 	}
 	time.Sleep(250 * time.Millisecond)
 	h.call(http.MethodGet, h.latest.URL, "")
+	if err == nil && strings.Contains(reply.Body, queue.ErrNotKept.Error()) && h.latest.State == client.Failed && h.redisWasFull.Load() {
+		return false
+	}
 	h.ticket.Replayed, h.ticket.Sights = true, []Sight{h.ticket.last()}
+	return true
 }
 
 func (h *holder) inside(room *Room) bool { return !room.Jobs && h.latest.State == client.Admitted }

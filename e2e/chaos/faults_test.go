@@ -86,6 +86,7 @@ var faults = map[string]func(*world){
 	},
 	"Redis is out of memory": func(w *world) {
 		master := w.master(w.anyKey())
+		w.crowd.redisWasFull.Store(true)
 		limitMemory(w.t, master, "1")
 		time.Sleep(outage)
 		limitMemory(w.t, master, "0")
