@@ -37,7 +37,7 @@ func checkRows() []row {
 		rows = append(rows, row{
 			name: c.name, against: against, alsoFar: true,
 			subject: checks(ours, c.limit, c.keys, c.status), baseline: checks(theirs, c.limit, c.keys, c.status),
-			goals: map[metric]goal{rate: atLeastTimes(1.6), p99: atMostTimes(1)},
+			goals: map[metric]goal{rate: atLeastTimes(1.6), redisCPU: atMostTimes(0.25), p99: atMostTimes(1)},
 		})
 	}
 	rows = append(rows, row{

@@ -51,7 +51,7 @@ func joinRows(o options) []row {
 	jobGoals := map[metric]goal{rate: atLeastTimes(1)}
 	hundredBytes := joinWith(fmt.Sprintf(`{"subject":"%086d"}`, 0))
 	return []row{
-		joinRow("join/api", visitors, visitorJoin, map[metric]goal{rate: atLeastTimes(1.6)}),
+		joinRow("join/api", visitors, visitorJoin, map[metric]goal{rate: atLeastTimes(1.6), redisCPU: atMostTimes(0.25)}),
 		joinRow("job/100B", slowJobs, jobJoin(100), jobGoals),
 		joinRow("job/16KB", slowJobs, jobJoin(16<<10), jobGoals),
 		{
