@@ -19,6 +19,7 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"admit/bench/baseline"
+	"admit/internal/freeport"
 )
 
 // runtimeEnv is given to admit and to every baseline alike. Whatever admit's binaries
@@ -75,7 +76,7 @@ func (t *trial) start(addr, program string, args ...string) *server {
 func (t *trial) startSelf(role string, targets ...string) *server {
 	self, err := os.Executable()
 	t.check(err)
-	addr := t.freeAddrs(1)[0]
+	addr := t.freeAddr()
 	return t.start(addr, self, append([]string{"as", role, addr}, targets...)...)
 }
 
@@ -97,8 +98,7 @@ func admit(config string, flags ...string) program {
 }
 
 func (t *trial) startAdmit(redis *redisServer, config string, flags ...string) *server {
-	addrs := t.freeAddrs(3)
-	api, gate, admin := addrs[0], addrs[1], addrs[2]
+	api, gate, admin := t.freeAddr(), t.freeAddr(), t.freeAddr()
 	// The admin listener is the last to open.
 	s := t.start(admin, filepath.Join(t.bin, "admit"), append([]string{
 		"serve", "--config", t.writeFile("admit.yaml", []byte(config)), "--redis", redis.url,
@@ -109,7 +109,7 @@ func (t *trial) startAdmit(redis *redisServer, config string, flags ...string) *
 }
 
 func (t *trial) startWorker(redis *redisServer) {
-	addr := t.freeAddrs(1)[0]
+	addr := t.freeAddr()
 	t.start(addr, filepath.Join(t.bin, "worker"), "--redis", redis.url, "--admin-listen", addr)
 }
 
@@ -119,27 +119,21 @@ func (t *trial) writeFile(name string, content []byte) string {
 	return path
 }
 
-func (t *trial) listen() net.Listener {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	t.check(err)
-	return listener
-}
-
 // serve runs a handler in this process, and returns its URL.
 func (t *trial) serve(handler http.HandlerFunc) string {
-	listener, server := t.listen(), &http.Server{Handler: handler}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	t.check(err)
+	server := &http.Server{Handler: handler}
 	go func() { _ = server.Serve(listener) }() // if it fails, nothing arrives
 	t.atEnd(func() { _ = server.Close() })
 	return "http://" + listener.Addr().String()
 }
 
-func (t *trial) freeAddrs(count int) (addrs []string) {
-	for range count {
-		listener := t.listen()
-		defer listener.Close()
-		addrs = append(addrs, listener.Addr().String())
-	}
-	return addrs
+func (t *trial) freeAddr() string {
+	port, lock, err := freeport.Reserve()
+	t.check(err)
+	t.atEnd(func() { _ = lock.Close() })
+	return "127.0.0.1:" + port
 }
 
 // operate makes a call to the admin API, and decodes the answer into result unless that is nil.

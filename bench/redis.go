@@ -33,7 +33,7 @@ func (t *trial) startRedis() *redisServer {
 		t.atEnd(func() { _ = private.Close() })
 		return &redisServer{t.connect(private.URL), private.URL}
 	}
-	addr := t.freeAddrs(1)[0]
+	addr := t.freeAddr()
 	host, port, _ := net.SplitHostPort(addr)
 	process, err := redisproc.Start(t.ctx, t.tempDir(), []string{"--bind", host, "--port", port, "--save", ""})
 	t.check(err)

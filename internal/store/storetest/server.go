@@ -6,15 +6,14 @@ package storetest
 
 import (
 	"context"
-	"math/rand/v2"
 	"net"
-	"strconv"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"admit/internal/freeport"
 	"admit/internal/store"
 	"admit/internal/store/redisproc"
 )
@@ -131,22 +130,13 @@ func (s *Server) do(args ...any) *redis.Cmd {
 func (s *Server) inStep() bool { return s.info("Replication", "master_link_status") == "up" }
 
 // FreePort reserves an unused loopback port until the test ends, so that nothing takes it while its server is down.
-// It is below the range that the system gives to outgoing connections, and a UDP socket of the same number
-// locks it against other tests, in this process or another.
 func FreePort(t testing.TB) string {
 	t.Helper()
-	var port string
-	Await(t, "a free port", func() bool {
-		port = strconv.Itoa(10000 + rand.IntN(16000))
-		address := net.JoinHostPort(host, port)
-		lock, err := net.ListenPacket("udp", address)
-		if err != nil {
-			return false
-		}
-		t.Cleanup(func() { _ = lock.Close() })
-		listener, err := net.Listen("tcp", address)
-		return err == nil && listener.Close() == nil
-	})
+	port, lock, err := freeport.Reserve()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = lock.Close() })
 	return port
 }
 
