@@ -122,11 +122,7 @@ func (r *Room) parkAll(ctx context.Context, jobs []*batchJoin) {
 }
 
 func (r *Room) readAgain(ctx context.Context, joins []*batchJoin) {
-	calls := make([]readCall, len(joins))
-	for i, j := range joins {
-		calls[i].ID = j.call.ID
-	}
-	views, err := r.reads.DoAll(ctx, calls)
+	views, err := readAll(ctx, r, joins, func(j *batchJoin) rawID { return j.call.ID })
 	for i, j := range joins {
 		if i < len(views) {
 			j.view = views[i]
@@ -138,16 +134,20 @@ func (r *Room) readAgain(ctx context.Context, joins []*batchJoin) {
 
 // Has reports which of the tickets exist. As a read does, it counts their holders as present.
 func (r *Room) Has(ctx context.Context, ids []uuid.UUID) ([]bool, error) {
-	calls := make([]readCall, len(ids))
-	for i, id := range ids {
-		calls[i].ID = toRaw(id)
-	}
-	views, err := r.reads.DoAll(ctx, calls)
+	views, err := readAll(ctx, r, ids, toRaw)
 	found := make([]bool, len(ids))
 	for i := range views {
 		found[i] = views[i].State != ""
 	}
 	return found, err
+}
+
+func readAll[T any](ctx context.Context, r *Room, items []T, id func(T) rawID) ([]view, error) {
+	calls := make([]readCall, len(items))
+	for i, item := range items {
+		calls[i].ID = id(item)
+	}
+	return r.reads.DoAll(ctx, calls)
 }
 
 func filter(joins []*batchJoin, keep func(*batchJoin) bool) (kept []*batchJoin) {

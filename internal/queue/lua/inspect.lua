@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
 -- Answers questions about a room, at a cost that barely grows with its line. No ticket changes.
 local addresses = require("addresses")
+local backlog = require("backlog")
 local batch = require("batch")
 local circuit = require("circuit")
 local gaps = require("gaps")
@@ -23,7 +24,7 @@ local PAGE, TOP_ADDRESSES = 2000, 20
 ---@type fun(): table
 function questions.stats()
   local reason = phase.unknowable() or phase.early and line.size() == 0 and "early" or nil
-  local backlogged, stopped, subject = subjects.backlogged()
+  local backlogged, stopped, subject = backlog.total()
   room.wants_summary = not reason and line.size() + backlogged > 0
   local held, cause = phase.held()
   reason = reason or cause

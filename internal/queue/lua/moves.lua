@@ -1,6 +1,7 @@
 -- Every change of a live ticket's state, with the counts, sets and timers that go with it.
 local accounts = require("accounts")
 local addresses = require("addresses")
+local backlog = require("backlog")
 local circuit = require("circuit")
 local draw = require("draw")
 local expiry = require("expiry")
@@ -44,7 +45,7 @@ end
 -- Tells the circuits that a job is under: the room's, and perhaps its subject's.
 ---@type fun(tell: fun(c: Circuit, t: Ticket), t: Ticket)
 local function tell_circuits(tell, t)
-  local own = state.subjects and subjects.change(t)
+  local own = subjects.change(t)
   tell(state, t)
   if own then
     tell(own, t)
@@ -79,7 +80,7 @@ end
 local function leave(t)
   if t.state == "waiting" then
     count_waiting(t, -1)
-    subjects.left(t)
+    backlog.left(t)
     end_reservation(t)
     t.passed = nil
     if t.pooled then
@@ -166,8 +167,8 @@ end
 -- Puts a ticket that has its score into the line, unless it belongs in a backlog or the pool, or is set aside.
 ---@type fun(t: Ticket)
 local function seat(t)
-  if t.job and subjects.uses_backlog(t) then
-    return put_aside(t, subjects.enter_backlog)
+  if t.job and backlog.is_used_by(t) then
+    return put_aside(t, backlog.enter)
   elseif not t.pooled and not t.uncounted then
     return line.put(t)
   end
@@ -371,14 +372,14 @@ end
 ---@type fun(t: Ticket)
 function moves.enter_backlog(t)
   wait(t)
-  put_aside(t, subjects.enter_backlog)
+  put_aside(t, backlog.enter)
 end
 
 -- The same for one that has had a turn, and so goes before any that has since come to the line from there.
 ---@type fun(t: Ticket)
 local function return_to_backlog(t)
   moves.enter_backlog(t)
-  local first = subjects.first(subjects.of(t))
+  local first = backlog.first(subjects.of(t))
   if first and first.order > t.order then
     moves.enter_backlog(first)
   end
@@ -407,7 +408,7 @@ end
 --- Returns a ticket that is away, or has a slot, to its old place.
 ---@type fun(t: Ticket)
 function moves.come_back(t)
-  if subjects.uses_backlog(t) then
+  if backlog.is_used_by(t) then
     return return_to_backlog(t)
   end
   return_to_line(t)
@@ -417,13 +418,13 @@ end
 --- what it waits for.
 ---@type fun(t: Ticket)
 function moves.come_back_first(t)
-  if not subjects.uses_backlog(t) then
+  if not backlog.is_used_by(t) then
     return return_to_line(t)
   end
   return_to_backlog(t)
   if not subjects.of(t).first then
     return_to_line(t)
-    subjects.enter_line(t)
+    backlog.enter_line(t)
   end
 end
 
@@ -438,7 +439,7 @@ function moves.leave_backlog(t)
     state.tail = math.max(state.tail, t.score)
   end
   return_to_line(t)
-  subjects.enter_line(t)
+  backlog.enter_line(t)
 end
 
 --- Gives a ticket its turn, and spends the rate on it.

@@ -2,7 +2,6 @@
 -- A worker's round: gives the turns that are due and does the upkeep. Any worker may call it
 -- at any time, so there is no leader.
 -- Reply: the jobs to run, the callbacks to send, and how long to sleep.
-local backlog = require("backlog")
 local batch = require("batch")
 local circuit = require("circuit")
 local deadlines = require("deadlines")
@@ -18,6 +17,7 @@ local outages = require("outages")
 local pace = require("pace")
 local patrol = require("patrol")
 local phase = require("phase")
+local promotion = require("promotion")
 local results = require("results")
 local room = require("room")
 local screening = require("screening")
@@ -118,7 +118,7 @@ local function release(turns)
       return due
     end
     i = i + 1
-    if backlog.advance(t.subject or "") then -- the job that has returned may be next
+    if promotion.advance(t.subject or "") then -- the job that has returned may be next
       codes, i = heads(MIN_HEADS), 1
     end
   end
@@ -172,7 +172,7 @@ return batch(function(call)
   -- Without a front end, visitors' timers stand still.
   local next_patrol = state.no_front_end and math.huge or keep_time(turns)
   local next_upkeep = math.min(maintenance.start_scheduled(), maintenance.forget_finals(), maintenance.trim_kept())
-  backlog.on_timers()
+  promotion.on_timers()
   results.review()
   local next_tick = math.min(next_patrol, next_sample, next_upkeep, next_change(), screening.sweep(), deal())
   local open = not phase.halted() and phase.held() == 0
@@ -187,7 +187,7 @@ return batch(function(call)
   state.draining = open and line.size() > 0
   local next_offer = call.swamped and now + SWAMPED_SLEEP or maintenance.offer_callbacks(events)
   local next_timer = state.no_front_end and math.huge or maintenance.next_timer()
-  next_tick = math.min(next_tick, next_turn, next_offer, next_timer, backlog.next_timer())
+  next_tick = math.min(next_tick, next_turn, next_offer, next_timer, promotion.next_timer())
 
   state.next_tick = math.max(now, math.min(next_tick, now + max_sleep()))
   state.worker_until = state.next_tick + room.GRACE

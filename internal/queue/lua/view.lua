@@ -1,4 +1,5 @@
 -- A ticket as its holder sees it, and what looking at it does. Go adds the estimate.
+local backlog = require("backlog")
 local deadlines = require("deadlines")
 local gaps = require("gaps")
 local line = require("line")
@@ -20,7 +21,7 @@ local settings, state = room.settings, room.state
 local function own_ahead(t)
   local own = subjects.of(t)
   if own then
-    return subjects.ahead(t) + (own.first and own.first ~= t.code and 1 or 0)
+    return backlog.ahead(t) + (own.first and own.first ~= t.code and 1 or 0)
   end
   return settings.fair and math.max(0, math.floor((t.score - state.virtual_time) / (t.cost or 1) - 0.5)) or 0
 end
@@ -29,8 +30,8 @@ end
 ---@type fun(t: Ticket, ahead: number): table
 local function standing(t, ahead)
   local c, limits = subjects.of(t) or { backlog = 0, work = 0 }, subject_pace.limits(t.subject)
-  local first = subjects.first(c)
-  local head = c.streak and not first and c.backlog > 0 and tickets.load(subjects.backlog(t.subject or "", 1)[1] or "")
+  local first = backlog.first(c)
+  local head = c.streak and not first and c.backlog > 0 and tickets.load(backlog.codes(t.subject or "", 1)[1] or "")
   return {
     work = ahead > 0 and ahead * c.work / math.max(1, c.backlog + (c.first and 1 or 0)) or 0, depth = c.depth,
     first = first and line.position(first), retry_at = head and head.retry_at or nil,
@@ -48,7 +49,7 @@ function view.position(t)
   elseif settings.per_subject then
     return own_ahead(t) + 1
   end
-  local position = line.position(t) + (state.subjects and subjects.ahead(t) or 0)
+  local position = line.position(t) + (state.subjects and backlog.ahead(t) or 0)
   return position + (state.reserved and t.score > state.reserved.last and state.reserved.count or 0)
 end
 

@@ -37,7 +37,7 @@ while taken < #oldest and bytes < MAX_BYTES do
   if size > 0 then
     redis.call("HSET", task, "state", "active")
     reply[#reply + 1], reply[#reply + 2], reply[#reply + 3] = id, size, size > large and "" or redis.call("HGET", task, "msg")
-    active[#active + 1], next_lapse = id, math.min(next_lapse, lease)
+    active[#active + 1] = id
   end
   taken, bytes = taken + 1, bytes + size
 end
@@ -47,7 +47,7 @@ if taken > 0 then
   queue.add_to(queue.lease, now + lease, active)
 end
 if taken < MAX_TASKS and bytes < MAX_BYTES then
-  sleep = math.min(sleep, next_lapse)
+  sleep = math.min(sleep, next_lapse, #active > 0 and lease or math.huge)
   reply[1] = sleep < math.huge and math.ceil(sleep * 1000) or -1
 end
 return reply
