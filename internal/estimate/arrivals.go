@@ -9,7 +9,7 @@ import (
 const (
 	// The time constants of the averages, for a flow of one ticket a second or more. A slower flow's are up to maxStretch times longer.
 	instantMemory, shortMemory, longMemory, maxStretch = 1000, 20_000, 60_000, 30
-	// A flow has no rate until it has been watched for so long.
+	// A flow has no rate until it has been watched for so long, or is in a lull.
 	minWatched = 10_000
 	// A burst is so many times the usual rate, and so many tickets a second more.
 	burstFactor, burstTickets = 2, 5
@@ -27,6 +27,7 @@ type arrivals struct {
 	Count float64
 	// BurstAge is how long a burst has been under way. Bursts and BurstWork sum bursts over the long memory.
 	BurstAge, Bursts, BurstWork float64
+	Lull                        lull
 
 	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // msgpack reads the tag
 }
@@ -98,6 +99,7 @@ func (a *arrivals) observe(elapsed float64, total Flow) {
 		a.BurstAge = 0
 	}
 	stretch := clamp(a.Long.Time/1000/max(1, a.Count), 1, maxStretch)
+	a.Lull.observe(a.Count/max(1, a.Long.Time)*elapsed, count, work-burst, elapsed, shortMemory*stretch)
 	a.Short.add(work-burst, elapsed, shortMemory*stretch)
 	kept, weight := a.Long.add(work-burst, elapsed, longMemory*stretch)
 	a.Count = a.Count*kept + count*weight

@@ -40,12 +40,15 @@ func (a *arrivals) changeVariance() float64 {
 
 // forecast is the mean rate of work over the coming span.
 func (a *arrivals) forecast(span, growth float64) interval {
-	if a == nil || a.Long.Time < minWatched {
+	if a == nil || a.Long.Time < minWatched && !a.Lull.found() {
 		return interval{}
 	}
 	long := a.Long.rate()
 	change := long * growth
 	change += shrink(a.Short.rate()-long-change, 3*a.changeVariance())
+	if a.Lull.found() {
+		change = float64(a.Lull.Rate) - long
+	}
 	// Bursts count towards the rate, except the first.
 	bursts := a.BurstWork / a.Long.Time
 	repeated := bursts * max(0, 1-1/max(1, a.Bursts))
