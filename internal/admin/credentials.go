@@ -10,12 +10,12 @@ import (
 
 const (
 	// Text this long may be a credential, whatever it is called.
-	shortestToken = 20
+	shortestCredential = 20
 	// Text shorter than this would be found in a body by chance.
 	shortestEcho = 8
 
-	// secretWords mark a credential in a body, where short words such as "key" and "code" are mostly data.
-	secretWords = `token|secret|passw|pwd|authorization|cookie|session|bearer|credential|signature|jwt|hmac|(?:api|access|private|app)[-_]?key`
+	// credentialWords mark a credential in a body, where short words such as "key" and "code" are mostly data.
+	credentialWords = `token|secret|passw|pwd|authorization|cookie|session|bearer|credential|signature|jwt|hmac|(?:api|access|private|app)[-_]?key`
 )
 
 var (
@@ -23,13 +23,13 @@ var (
 	plainHeader = regexp.MustCompile(`(?i)^(accept(-\w+)?|content-(type|length|encoding|language)|user-agent|date|server|cache-control|` +
 		`retry-after|prefer|traceparent|(x-)?(request|correlation)-id|(x-)?rate-?limit[\w-]*|[\w-]+-version)$`)
 	// These match a JSON member, and the field of a form, that is named as a credential. The group is all before its value.
-	secretMember = regexp.MustCompile(`(?i)("[\w.-]*(?:` + secretWords + `)[\w.-]*"\s*:\s*")(?:[^"\\]|\\.)+`)
-	secretField  = regexp.MustCompile(`(?i)((?:^|[?&])[\w.-]*(?:` + secretWords + `)[\w.-]*=)[^&\s"]+`)
+	credentialMember = regexp.MustCompile(`(?i)("[\w.-]*(?:` + credentialWords + `)[\w.-]*"\s*:\s*")(?:[^"\\]|\\.)+`)
+	credentialField  = regexp.MustCompile(`(?i)((?:^|[?&])[\w.-]*(?:` + credentialWords + `)[\w.-]*=)[^&\s"]+`)
 )
 
-// isCredential judges a header or a parameter. It errs towards hiding.
-func isCredential(name, value string) bool {
-	return len(value) >= shortestToken || config.MayNameCredential(name)
+// mayBeCredential judges a header or a parameter. It errs towards hiding.
+func mayBeCredential(name, value string) bool {
+	return len(value) >= shortestCredential || config.MayNameCredential(name)
 }
 
 // redactor takes credentials out of a job. It remembers those of the request, since an answer may quote them.
@@ -54,9 +54,9 @@ func (r *redactor) target(target string) string {
 		name, value, hasValue := strings.Cut(pair, "=")
 		plainName, err := url.QueryUnescape(name)
 		switch {
-		case !hasValue && len(pair) >= shortestToken:
+		case !hasValue && len(pair) >= shortestCredential:
 			pairs[i] = config.Hidden
-		case hasValue && (err != nil || isCredential(plainName, value) || strings.Contains(value, "=")):
+		case hasValue && (err != nil || mayBeCredential(plainName, value) || strings.Contains(value, "=")):
 			pairs[i] = name + "=" + config.Hidden
 			if config.MayNameCredential(plainName) {
 				r.remember(value)
@@ -78,5 +78,5 @@ func (r *redactor) header(name, value string) string {
 
 func (r *redactor) text(text string) string {
 	text = strings.NewReplacer(r.found...).Replace(text)
-	return secretField.ReplaceAllString(secretMember.ReplaceAllString(text, "${1}"+config.Hidden), "${1}"+config.Hidden)
+	return credentialField.ReplaceAllString(credentialMember.ReplaceAllString(text, "${1}"+config.Hidden), "${1}"+config.Hidden)
 }

@@ -14,7 +14,7 @@ func redactRoom(ctx context.Context, room config.Room) config.Room {
 		upstream := *room.Upstream
 		upstream.Headers, room.Upstream = maps.Clone(upstream.Headers), &upstream
 		for name, template := range upstream.Headers {
-			if !strings.Contains(template, "${") && isCredential(name, template) {
+			if !strings.Contains(template, "${") && mayBeCredential(name, template) {
 				upstream.Headers[name] = config.Hidden
 			}
 		}

@@ -97,7 +97,7 @@ func (ch *Challenge) checkLive(c checker, before *Challenge) {
 		return
 	}
 	same := *ch
-	if before != nil && same.Secret == hidden {
+	if before != nil && same.Secret == Hidden {
 		same.When, same.Secret = before.When, before.Secret
 	}
 	if before == nil || same != *before {

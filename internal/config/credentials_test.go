@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestAHintHidesAValueButLeavesItsKeyAlone(t *testing.T) {
+func TestAPossibleCredentialIsHiddenButNotDigested(t *testing.T) {
 	for _, kind := range []struct {
 		names            string
 		hidden, digested bool

@@ -10,9 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Hidden is shown in place of a secret.
-const Hidden = hidden
-
 const onlyTheFile = "names an environment variable, which only the file may do; write it there and reload"
 
 // ParseRoom reads the settings of a room that is in no file, from JSON or YAML, and checks them as the file is.

@@ -10,7 +10,8 @@ import (
 	"strings"
 )
 
-const hidden = "[secret]"
+// Hidden is shown in place of a secret or a credential.
+const Hidden = "[secret]"
 
 var (
 	variable = regexp.MustCompile(`\$\{\s*(\w+)\s*\}`)
@@ -54,10 +55,10 @@ func (s Secret) Overlaps(other Secret) bool {
 }
 
 // Format hides s from every verb of package fmt.
-func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, hidden) }
+func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, Hidden) }
 
 // MarshalText hides s from JSON and from logs.
-func (Secret) MarshalText() ([]byte, error) { return []byte(hidden), nil }
+func (Secret) MarshalText() ([]byte, error) { return []byte(Hidden), nil }
 
 // UnmarshalText reads a secret, and fills in the variables that it names.
 func (s *Secret) UnmarshalText(text []byte) error {

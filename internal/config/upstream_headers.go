@@ -45,7 +45,7 @@ func (u *Upstream) checkHeaders(c checker) {
 			if u.KeepHost {
 				c.at("keep_host").say("would let a caller choose the site that gets upstream.headers; remove it")
 			}
-		case credentialName.MatchString(name) || credentialValue.MatchString(value):
+		case isCredential(name, value):
 			at.say(`looks like a credential, and would be stored in Redis; put it in an environment variable, and write "${NAME}" in its place`)
 		}
 		seen[canonical] = true
@@ -72,7 +72,7 @@ func (u *Upstream) SetHeaders(h http.Header) error {
 func (u *Upstream) Secrets(credentials bool) (secrets []string) {
 	const shortest = 8
 	for name, template := range u.Headers {
-		if credentials && !credentialName.MatchString(name) && !credentialValue.MatchString(template) {
+		if credentials && !isCredential(name, template) {
 			continue
 		}
 		for _, reference := range variable.FindAllString(template, -1) {
