@@ -64,6 +64,34 @@ func TestAMistakeStopsTheStart(t *testing.T) {
 	expectFailure(t, stack, "ADMIT_CALLBACK_SECRET is not set", "worker")
 }
 
+func TestEveryMissingVariableIsNamedAtOnce(t *testing.T) {
+	t.Parallel()
+	stack := harness.On(t, "redis://127.0.0.1:"+storetest.FreePort(t), `
+rooms:
+  sms: {rate: 1/s, upstream: {url: "http://127.0.0.1:1", headers: {X-Id: "${SMS_ID}", X-Key: "${SMS_USER}:${SMS_KEY}"}}}
+operators:
+  desk: {role: viewer, token: "${DESK_OLD},${DESK_NEW}"}
+gate: {routes: [{path: /sms, room: sms}, {path: /mail, room: misspelt}]}
+`)
+	stack.Env = nil
+	const secrets, headers = "DESK_OLD DESK_NEW ", "SMS_ID SMS_USER SMS_KEY "
+	const all = secrets + headers + "ADMIT_API_KEY ADMIT_ADMIN_TOKEN ADMIT_CALLBACK_SECRET"
+	for command, names := range map[string]string{
+		"admit check":                secrets + headers,
+		"admit serve":                all,
+		"admit serve --no-worker":    all,
+		"worker --config admit.yaml": secrets + "ADMIT_CALLBACK_SECRET",
+	} {
+		words := strings.Fields(command)
+		out, err := stack.Command(words[0], words[1:]...).CombinedOutput()
+		for name := range strings.FieldsSeq(names) {
+			if err == nil || !strings.Contains(string(out), name) {
+				t.Errorf("%s gave %v, and does not name %s:\n%s", command, err, name, out)
+			}
+		}
+	}
+}
+
 func TestWithRedisDownAJoinIsRefusedAndTheDrainResumes(t *testing.T) {
 	t.Parallel()
 	upstream := harness.Record(t, nil)

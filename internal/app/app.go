@@ -33,13 +33,13 @@ func (l Logging) Install() *slog.Logger {
 	return slog.Default()
 }
 
-// LoadConfig reads the file at path, or admit.yaml if path is empty.
-func LoadConfig(path string) (*config.Config, error) {
+// LoadConfig reads the file at path, or admit.yaml if path is empty. The checks are as for [config.Load].
+func LoadConfig(path string, checks ...func(*config.Config) error) (*config.Config, error) {
 	path = cmp.Or(path, "admit.yaml")
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no %s; name your file with --config, or write one with `admit init`", path)
 	}
-	return config.Load(path)
+	return config.Load(path, checks...)
 }
 
 // Controls steer a running process from outside.

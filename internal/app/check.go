@@ -34,10 +34,7 @@ func (c *Check) Report(ctx context.Context, out io.Writer) error {
 }
 
 func (c *Check) reportConfig(ctx context.Context, out io.Writer) error {
-	cfg, err := LoadConfig(c.Config)
-	if err == nil {
-		err = CheckEnvironment(cfg)
-	}
+	cfg, err := LoadConfig(c.Config, CheckEnvironment)
 	if err != nil {
 		return err
 	}

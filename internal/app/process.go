@@ -89,8 +89,8 @@ func (p *process) work(ctx context.Context, stopTimeout time.Duration) {
 	}
 }
 
-// run serves until ctx ends or a part fails. On each reload it reads the file and has accept take it.
-func (p *process) run(ctx context.Context, path string, accept func(*config.Config) error) error {
+// run serves until ctx ends or a part fails. On each reload it has load read the file, and accept take it.
+func (p *process) run(ctx context.Context, load func() (*config.Config, error), accept func(*config.Config) error) error {
 	p.ready.Store(true)
 	defer p.ready.Store(false)
 	p.log.Info("ready", "version", Version)
@@ -105,18 +105,18 @@ func (p *process) run(ctx context.Context, path string, accept func(*config.Conf
 		case err := <-p.failed:
 			return err
 		case <-p.Reload:
-			if err := p.reload(path, accept); err != nil {
+			if err := p.reload(load, accept); err != nil {
 				p.log.Error("the file was not reloaded; the old settings stay in force", "error", err)
 			}
 		}
 	}
 }
 
-func (p *process) reload(path string, accept func(*config.Config) error) error {
+func (p *process) reload(load func() (*config.Config, error), accept func(*config.Config) error) error {
 	if p.file.Load() == nil {
 		return nil
 	}
-	cfg, err := LoadConfig(path)
+	cfg, err := load()
 	if err != nil {
 		return err
 	}

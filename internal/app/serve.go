@@ -44,11 +44,14 @@ func (s *Serve) Start(ctx context.Context, secrets Secrets, controls Controls) (
 	if s.IdleTimeout < 0 {
 		return errors.New("--idle-timeout must be a positive time, such as 620s")
 	}
-	cfg, err := LoadConfig(s.Config)
+	f := &frontEnd{process: process{Controls: controls, log: slog.Default(), secrets: secrets}, flags: s}
+	cfg, err := f.load()
+	if s.Redis != "" { // a private one comes with secrets
+		err = errors.Join(err, f.requireSecrets())
+	}
 	if err != nil {
 		return err
 	}
-	f := &frontEnd{process: process{Controls: controls, log: slog.Default(), secrets: secrets}, flags: s}
 	f.file.Store(cfg)
 	part, err := f.divideMemory()
 	if err != nil {
@@ -62,9 +65,6 @@ func (s *Serve) Start(ctx context.Context, secrets Secrets, controls Controls) (
 		return err
 	}
 	publish := func(cfg *config.Config) error {
-		if err := errors.Join(f.secrets.checkAgainst(cfg), config.CheckVariables(f.sendsFor(cfg))); err != nil {
-			return err
-		}
 		f.secrets.warnOfUnsplitLists(cfg, f.log)
 		return f.catalog.Publish(ctx, cfg)
 	}
@@ -86,7 +86,16 @@ func (s *Serve) Start(ctx context.Context, secrets Secrets, controls Controls) (
 			return err
 		}
 	}
-	return f.run(ctx, s.Config, publish)
+	return f.run(ctx, f.load, publish)
+}
+
+// load reads the file, and checks it against this process's environment.
+func (f *frontEnd) load() (*config.Config, error) {
+	return LoadConfig(f.flags.Config, f.secrets.checkAgainst, func(cfg *config.Config) error { return config.CheckVariables(f.sendsFor(cfg)) })
+}
+
+func (f *frontEnd) requireSecrets() error {
+	return f.secrets.require(APIKeyVariable, AdminTokenVariable, CallbackSecretVariable)
 }
 
 // sendsFor returns the rooms whose jobs this front end may send: through its worker, or through its gate.
@@ -98,7 +107,9 @@ func (f *frontEnd) sendsFor(cfg *config.Config) map[string]*config.Room {
 	if cfg.Gate != nil {
 		for _, route := range cfg.Gate.Routes {
 			for _, name := range route.Rooms {
-				rooms[name] = cfg.Rooms[name]
+				if room := cfg.Rooms[name]; room != nil { // a file with mistakes may lack it
+					rooms[name] = room
+				}
 			}
 		}
 	}
@@ -138,11 +149,11 @@ func (f *frontEnd) open(ctx context.Context, memory int64) (url string, err erro
 		if err := f.secrets.FillFrom(f.flags.DataDir); err != nil {
 			return "", err
 		}
+		if err := errors.Join(f.requireSecrets(), f.secrets.checkAgainst(f.file.Load())); err != nil {
+			return "", err
+		}
 		f.log.Info("using a private Redis; unset secrets are in its folder", "data_dir", f.flags.DataDir, "memory_bytes", memory)
 		url = private.URL
-	}
-	if err := f.secrets.require(APIKeyVariable, AdminTokenVariable, CallbackSecretVariable); err != nil {
-		return "", err
 	}
 	return url, f.connect(ctx, url)
 }

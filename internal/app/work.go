@@ -21,16 +21,15 @@ type Work struct {
 // Start works until ctx ends, and then lets running jobs finish.
 func (w *Work) Start(ctx context.Context, secrets Secrets, controls Controls) (err error) {
 	p := &process{Controls: controls, log: slog.Default(), secrets: secrets}
+	load := func() (*config.Config, error) { return LoadConfig(w.Config) }
+	var cfg *config.Config
 	if w.Config != "" {
-		cfg, err := LoadConfig(w.Config)
-		if err != nil {
-			return err
-		}
-		p.file.Store(cfg)
+		cfg, err = load()
 	}
-	if err := secrets.require(CallbackSecretVariable); err != nil {
+	if err := errors.Join(err, secrets.require(CallbackSecretVariable)); err != nil {
 		return err
 	}
+	p.file.Store(cfg)
 	part, err := w.memoryPart(workerParts, p.log)
 	if err != nil {
 		return err
@@ -53,5 +52,5 @@ func (w *Work) Start(ctx context.Context, secrets Secrets, controls Controls) (e
 			return err
 		}
 	}
-	return p.run(ctx, w.Config, func(*config.Config) error { return nil })
+	return p.run(ctx, load, func(*config.Config) error { return nil })
 }

@@ -5,6 +5,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/netip"
@@ -44,8 +45,11 @@ type Callbacks struct {
 	Allow []netip.Prefix `json:"allow,omitempty"`
 }
 
-// Load reads the file at path. If it is readable but invalid, the error is Mistakes.
-func Load(path string) (*Config, error) {
+// Load reads the file at path. If it is readable but invalid, the error holds Mistakes.
+//
+// The caller's own checks also run on a file that has mistakes, so that one error says all that is wrong.
+// They must allow for a Config that is incomplete.
+func Load(path string, checks ...func(*Config) error) (*Config, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the config: %w", err)
@@ -55,17 +59,27 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the config: %w", err)
 	}
-	return Parse(path, text)
+	return Parse(path, text, checks...)
 }
 
-// Parse reads a config from text. The error is Mistakes, which call the file by the given name.
-func Parse(name string, text []byte) (*Config, error) {
+// Parse reads a config from text, as Load does. Its Mistakes call the file by the given name.
+func Parse(name string, text []byte, checks ...func(*Config) error) (*Config, error) {
 	root, mistake := readYAML(text)
 	if mistake != nil {
 		mistake.File = name
 		return nil, Mistakes{*mistake}
 	}
-	return build(name, root, (*Config).check)
+	var failed error
+	cfg, err := build(name, root, func(cfg *Config, c checker) {
+		cfg.check(c)
+		for _, check := range checks {
+			failed = errors.Join(failed, check(cfg))
+		}
+	})
+	if failed != nil {
+		return nil, errors.Join(err, failed)
+	}
+	return cfg, err
 }
 
 func (cfg *Config) check(c checker) {

@@ -74,15 +74,22 @@ func hasBrokenReference(text string) bool {
 	return strings.Contains(variable.ReplaceAllString(text, ""), "${")
 }
 
-// expand puts the environment's values in place of each ${NAME}.
-func expand(text string) (_ string, err error) {
+// expand puts the environment's values in place of each ${NAME}. Its error names every variable that has none.
+func expand(text string) (string, error) {
+	var missing []string
 	text = variable.ReplaceAllStringFunc(text, func(reference string) string {
 		name := variable.FindStringSubmatch(reference)[1]
 		value := strings.TrimSpace(os.Getenv(name))
-		if value == "" {
-			err = fmt.Errorf("%w %s; set it where admit runs", ErrVariable, name)
+		if value == "" && !slices.Contains(missing, name) {
+			missing = append(missing, name)
 		}
 		return value
 	})
-	return text, err
+	switch len(missing) {
+	case 0:
+		return text, nil
+	case 1:
+		return text, fmt.Errorf("%w %s; set it where admit runs", ErrVariable, missing[0])
+	}
+	return text, fmt.Errorf("%ws %s; set them where admit runs", ErrVariable, strings.Join(missing, ", "))
 }

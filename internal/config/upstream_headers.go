@@ -55,16 +55,25 @@ func (u *Upstream) checkHeaders(c checker) {
 // SetHeaders sets Headers in h, with the values of this process's variables. Its error is an ErrVariable.
 func (u *Upstream) SetHeaders(h http.Header) error {
 	for name, template := range u.Headers {
-		value, err := expand(template)
-		if err == nil && !httpguts.ValidHeaderFieldValue(value) {
-			err = fmt.Errorf("%w in %s to hold no line break or other control character", ErrVariable, template)
-		}
+		value, err := expandHeader(name, template)
 		if err != nil {
-			return fmt.Errorf("upstream.headers.%s %w", name, err)
+			return err
 		}
 		h.Set(name, value)
 	}
 	return nil
+}
+
+func expandHeader(name, template string) (string, error) {
+	value, err := expand(template)
+	// A template that is invalid itself is the file's mistake, and is not to be shown.
+	if err == nil && !httpguts.ValidHeaderFieldValue(value) && httpguts.ValidHeaderFieldValue(template) {
+		err = fmt.Errorf("%w in %s to hold no line break or other control character", ErrVariable, template)
+	}
+	if err != nil {
+		return "", fmt.Errorf("upstream.headers.%s %w", name, err)
+	}
+	return value, nil
 }
 
 // Secrets returns the values of the variables in Headers, but for those that are too short to tell from other text.
@@ -84,12 +93,14 @@ func (u *Upstream) Secrets(credentials bool) (secrets []string) {
 	return secrets
 }
 
-// CheckVariables says which of the rooms this process cannot send jobs for, since it lacks a variable.
+// CheckVariables names each variable that this process lacks to send the jobs of the rooms.
 func CheckVariables(rooms map[string]*Room) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(rooms)) {
 		if room := rooms[name]; room.CallsThirdParty() {
-			if missing := room.Upstream.SetHeaders(http.Header{}); missing != nil {
-				err = errors.Join(err, fmt.Errorf("rooms.%s.%w", name, missing))
+			for _, header := range slices.Sorted(maps.Keys(room.Upstream.Headers)) {
+				if _, missing := expandHeader(header, room.Upstream.Headers[header]); missing != nil {
+					err = errors.Join(err, fmt.Errorf("rooms.%s.%w", name, missing))
+				}
 			}
 		}
 	}
