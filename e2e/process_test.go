@@ -92,6 +92,31 @@ gate: {routes: [{path: /sms, room: sms}, {path: /mail, room: misspelt}]}
 	}
 }
 
+func TestAnEmptyValueIsRefused(t *testing.T) {
+	t.Parallel()
+	// Should a value be let through, the file's mistake stops a start, and the admin address is the test's own.
+	stack := harness.On(t, "", "rooms: {sale: {}}")
+	stack.Env = append(stack.Env, "ADMIT_CONFIG=admit.yaml", "ADMIT_ADMIN=127.0.0.1:"+storetest.FreePort(t))
+	for command, name := range map[string]string{
+		"admit|check|--redis|":        "--redis",
+		"admit|check|--site= ":        "--site",
+		"admit|serve|--admin-listen=": "--admin-listen",
+		"admit|rehearse|--config|":    "--config",
+		"admit|create|sale|--file=":   "--file",
+		"admit|usage|login||--clear":  "<key>",
+		"admit|revert|sale|rate|":     "<settings>",
+		"admit|remove|sale||--yes":    "<code>",
+		"worker":                      "ADMIT_REDIS",
+		"worker|--admin-listen|":      "--admin-listen",
+	} {
+		expectFailure(t, stack, name+" is empty", strings.Split(command, "|")...)
+	}
+	for _, variable := range []string{"ADMIT_LISTEN", "ADMIT_ADMIN_LISTEN", "ADMIT_DATA_DIR"} {
+		stack.Env = []string{variable + "="}
+		expectFailure(t, stack, variable+" is empty", "admit", "serve")
+	}
+}
+
 func TestWithRedisDownAJoinIsRefusedAndTheDrainResumes(t *testing.T) {
 	t.Parallel()
 	upstream := harness.Record(t, nil)

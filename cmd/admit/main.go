@@ -33,7 +33,7 @@ func main() {
 	if len(os.Args) == 1 || os.Args[1] == "help" {
 		os.Args = slices.Concat(os.Args[:1], os.Args[min(2, len(os.Args)):], []string{"--help"})
 	}
-	command := kong.Parse(&cli{},
+	command := app.ParseCommandLine(&cli{},
 		kong.Name("admit"), kong.Description("Makes callers wait instead of rejecting them."),
 		kong.Vars{"version": app.Version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.BindTo(app.UntilStopped(), (*context.Context)(nil)))

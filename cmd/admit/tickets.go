@@ -17,17 +17,17 @@ import (
 	"admit/internal/admin"
 )
 
-// filter is the flags that pick tickets. One that is given empty is sent so, and a change is then refused.
+// filter is the flags that pick tickets.
 type filter struct {
-	State   *string `help:"Only tickets in this state, such as failed or waiting."`
-	Subject *string `help:"Only this subject's."`
+	State   string `help:"Only tickets in this state, such as failed or waiting."`
+	Subject string `help:"Only this subject's."`
 }
 
 func (f filter) query() url.Values {
 	query := url.Values{}
-	for name, value := range map[string]*string{"state": f.State, "subject": f.Subject} {
-		if value != nil {
-			query.Set(name, *value)
+	for name, value := range map[string]string{"state": f.State, "subject": f.Subject} {
+		if value != "" {
+			query.Set(name, value)
 		}
 	}
 	return query
@@ -134,18 +134,18 @@ func (c *frontCommand) Run(ctx context.Context) error {
 // selection is one ticket, or all that match a filter.
 type selection struct {
 	inRoom
-	Code *string `arg:"" optional:"" help:"One ticket, such as 3F9A-07C2-B41E. Without it, all that the flags pick."`
+	Code string `arg:"" optional:"" help:"One ticket, such as 3F9A-07C2-B41E. Without it, all that the flags pick."`
 	filter
 	Yes bool `help:"Go on with many tickets. Without it, they are only counted."`
 }
 
 // change makes a call for the selection. It shows one ticket through show; outcome says what becomes of many.
 func change[Reply any](ctx context.Context, s *selection, method, suffix string, query url.Values, outcome string, show func(Reply)) error {
-	if s.Code != nil {
+	if s.Code != "" {
 		if s.filter != (filter{}) {
 			return errors.New("give either a ticket's code, or --state and --subject")
 		}
-		return ask(ctx, &s.remote, method, ticketPath(s.Room, *s.Code)+suffix+"?"+query.Encode(), nil, show)
+		return ask(ctx, &s.remote, method, ticketPath(s.Room, s.Code)+suffix+"?"+query.Encode(), nil, show)
 	}
 	maps.Copy(query, s.query())
 	query.Set("dry_run", strconv.FormatBool(!s.Yes))

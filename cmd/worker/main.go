@@ -15,7 +15,7 @@ func main() {
 		app.Work
 		Version kong.VersionFlag `help:"Print the version."`
 	}
-	kong.Parse(&cli, kong.Name("worker"), kong.Vars{"version": app.Version},
+	app.ParseCommandLine(&cli, kong.Name("worker"), kong.Vars{"version": app.Version},
 		kong.Description("Drains admit's rooms and delivers their callbacks. Needs "+app.CallbackSecretVariable+"."))
 	cli.Install()
 	if err := cli.Start(app.UntilStopped(), app.SecretsFromEnv(), app.ReloadOnHangUp()); err != nil {
