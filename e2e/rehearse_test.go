@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -52,7 +53,7 @@ func TestARehearsalTouchesNothingAndLeavesNothing(t *testing.T) {
 			cmd := stack.Command("admit", "rehearse", "--config", "admit.yaml", "--room", room, "--visitors", "3000", "--for", "10m", "--over", "5s")
 			cmd.Env = append(cmd.Env, "TMPDIR="+scratch, "ADMIT_DATA_DIR="+filepath.Join(scratch, "data"),
 				"ADMIT_LISTEN="+addr, "ADMIT_ADMIN_LISTEN="+addr, "ADMIT_GATE_LISTEN="+addr)
-			var out strings.Builder
+			var out, said strings.Builder
 			cmd.Stdout, cmd.SysProcAttr = &out, &syscall.SysProcAttr{Setpgid: true}
 			progress, err := cmd.StderrPipe()
 			if err == nil {
@@ -62,18 +63,21 @@ func TestARehearsalTouchesNothingAndLeavesNothing(t *testing.T) {
 				t.Fatal(err)
 			}
 
-			// The bar is drawn once a second. After a few, press Ctrl-C, which a terminal sends to the whole group.
-			words, drawn, said := bufio.NewScanner(progress), 0, ""
-			for words.Split(bufio.ScanWords); words.Scan(); said += " " + words.Text() {
+			// The second line of progress comes after four seconds. Then press Ctrl-C, which a terminal sends to the whole group.
+			words, lines := bufio.NewScanner(io.TeeReader(progress, &said)), 0
+			for words.Split(bufio.ScanWords); words.Scan(); {
 				if words.Text() != "inside," {
 					continue
 				}
-				if drawn++; drawn == 4 {
+				if lines++; lines == 2 {
 					_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) // a failure shows in what follows
 				}
 			}
 			if err := cmd.Wait(); err == nil || !strings.Contains(out.String(), "The run was interrupted") {
-				t.Fatalf("the rehearsal ended with %v:\n%s\n%s", err, out.String(), said)
+				t.Fatalf("the rehearsal ended with %v:\n%s\n%s", err, out.String(), said.String())
+			}
+			if text := said.String(); strings.ContainsAny(text, "\r\x1b") || strings.Count(text, " turns\n") != lines {
+				t.Errorf("the progress in a pipe is not plain lines: %q", text)
 			}
 			if touched.Load() {
 				t.Error("the rehearsal called an address from the config or the environment")

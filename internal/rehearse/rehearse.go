@@ -13,8 +13,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/schollz/progressbar/v3"
 )
 
 // ErrBroken means that the rehearsal ran, and saw a promise broken.
@@ -79,22 +77,19 @@ func (p *plan) perform(outer context.Context, people []person, progress io.Write
 	}
 
 	c, w := newCrowd(p, people, s), &watcher{stack: s, setRate: p.room.Rate}
-	bar := progressbar.NewOptions64(int64(p.For.Seconds()),
-		progressbar.OptionSetWriter(progress), progressbar.OptionSetWidth(24), progressbar.OptionThrottle(time.Second),
-		progressbar.OptionShowDescriptionAtLineEnd(), progressbar.OptionClearOnFinish())
+	show, finish := newProgress(progress, p.For)
 	watching, stop := context.WithCancel(ctx)
 	var watch sync.WaitGroup
 	watch.Go(func() {
 		w.run(watching, p.For, func(now sample) {
-			bar.Describe(fmt.Sprintf("%d waiting, %d inside, %d turns", now.Waiting, now.Active, now.Totals.Admitted))
-			_ = bar.Set64(int64(min(now.at.Sub(s.start), p.For-time.Second).Seconds())) // a broken progress bar must not stop the run
+			show(now.at.Sub(s.start), fmt.Sprintf("%d waiting, %d inside, %d turns", now.Waiting, now.Active, now.Totals.Admitted))
 			c.reportStock(watching, now)
 		})
 	})
 	c.run(ctx)
 	stop()
 	watch.Wait()
-	_ = bar.Finish()
+	finish()
 
 	if ctx.Err() != nil && outer.Err() == nil {
 		return nil, fmt.Errorf("the rehearsal's own stack stopped: %w", context.Cause(ctx))
