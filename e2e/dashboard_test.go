@@ -89,6 +89,13 @@ func dashboardRunsARoom(t *testing.T, tab *browsertest.Tab) {
 	d.inspect(t)
 	d.press("Audit")
 	d.WaitText("<b>Soon</b>")
+
+	// Until a visit has ended, nothing says how soon a slot comes free.
+	operate[any](t, node, http.MethodPut, "/v1/rooms/fitting", `{"rate": "100/s", "max_active": 1}`)
+	node.Join("fitting", "")
+	node.Join("fitting", "")
+	browsertest.Eval[string](tab, `location.hash = "#/rooms/fitting"`)
+	d.WaitText("a guess so far")
 }
 
 func dashboardRunsALimit(t *testing.T, tab *browsertest.Tab) {
