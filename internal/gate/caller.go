@@ -44,7 +44,7 @@ func joinFor(r *request, rt *config.Route, room *queue.Room) (join queue.Join, k
 	if key != "" {
 		join.ID, join.Exact = room.DeriveID(append(who.scope, key)...), true
 	}
-	join.Job = &queue.Job{Method: r.method, Path: r.target, Host: r.host}
+	join.Job = &queue.Job{Method: r.method, Path: r.site.withoutInvitation(r.target), Host: r.host}
 	if err := ticketapi.CheckForThirdParty(room, join.Job); err != nil {
 		return join, false, err
 	}

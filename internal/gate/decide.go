@@ -60,6 +60,9 @@ func (g *Gate) decide(r *request, v *verdict) {
 			g.enterRooms(r, m.Route, matches, v)
 		}
 	}
+	if v.refusal == nil && v.job == nil {
+		r.hideOpenToken(v)
+	}
 	g.limits(r, matches, v, true)
 	// Outside all routes, a plain client's GET may be a page too.
 	if v.refusal == nil && r.Header["Cookie"] != nil && !r.isPrefetch() && (r.wantsPage() || len(matches) == 0 && r.takesRedirect()) {

@@ -27,6 +27,13 @@ func forward(out http.Header, in *request) {
 	}
 }
 
+// cleanReferrer is for a page that kept a token in its address, as the answer to a form does.
+func (s *site) cleanReferrer(h http.Header) {
+	for i, from := range h["Referer"] {
+		h["Referer"][i] = s.withoutInvitation(from)
+	}
+}
+
 // upstreamHeaders returns the headers that a request brings to a job room's upstream.
 func upstreamHeaders(r *request, room *queue.Room) http.Header {
 	h := r.Header.Clone()
@@ -37,13 +44,14 @@ func upstreamHeaders(r *request, room *queue.Room) http.Header {
 		return config.IsConnectionHeader(name) || name == "Proxy-Authorization"
 	})
 	r.site.keys.Strip(h)
+	r.site.cleanReferrer(h)
 	if !room.Settings().CallsThirdParty() {
 		forward(h, r)
 		return h
 	}
 	// These say who the caller is to this site, which is no business of another.
 	maps.DeleteFunc(h, func(name string, _ []string) bool {
-		return name == "Cookie" || slices.Contains(credentialHeaders, name)
+		return name == "Cookie" || name == tokenHeader || slices.Contains(credentialHeaders, name)
 	})
 	if r.upstreamKey != "" {
 		h.Set(httpx.IdempotencyHeader, r.upstreamKey)

@@ -2,9 +2,7 @@ package gate
 
 import (
 	"errors"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -25,6 +23,8 @@ const (
 const clockLeeway = time.Minute
 
 const refusedTokenLife = 5 * time.Minute
+
+var errNoToken = errors.New("there is no token")
 
 // invitation is a token that the shop has signed for one room, or an access code. Its subject is an account.
 type invitation struct {
@@ -55,16 +55,11 @@ func (room *room) invitation(r *request, now time.Time) *invitation {
 
 // readInvitation returns nil for a token that is not good, and notes why in the request.
 func (room *room) readInvitation(r *request, token string, now time.Time) *invitation {
-	if token == "" || len(token) > pass.MaxLength {
-		return nil
-	}
-	var found invitation
-	_, err := jwt.ParseWithClaims(token, &found,
-		func(*jwt.Token) (any, error) { return []byte(r.site.TokenSecret.Reveal()), nil },
-		jwt.WithValidMethods([]string{"HS256"}), jwt.WithAudience(room.Name), jwt.WithExpirationRequired(),
-		jwt.WithTimeFunc(func() time.Time { return now }), jwt.WithLeeway(clockLeeway))
+	found, err := r.site.parseToken(token, now, jwt.WithAudience(room.Name))
 	switch {
-	case errors.Is(err, jwt.ErrTokenExpired), err == nil && !now.Before(found.ExpiresAt.Time):
+	case errors.Is(err, errNoToken):
+		return nil
+	case errors.Is(err, jwt.ErrTokenExpired):
 		r.notice, err = page.TokenExpired, jwt.ErrTokenExpired
 	case errors.Is(err, jwt.ErrTokenNotValidYet):
 		r.notice = page.TokenEarly
@@ -76,10 +71,26 @@ func (room *room) readInvitation(r *request, token string, now time.Time) *invit
 		r.notice, err = page.TokenInvalid, errors.New("its sub is too long")
 	default:
 		found.Lane = room.knownLane(found.Lane)
-		return &found
+		return found
 	}
 	room.gate.warn("a shop token was refused", "room", room.Name, "error", err)
 	return nil
+}
+
+// parseToken verifies a token of the shop's. With an error, it returns what claims it could read.
+func (s *site) parseToken(token string, now time.Time, options ...jwt.ParserOption) (*invitation, error) {
+	if token == "" || len(token) > pass.MaxLength {
+		return nil, errNoToken
+	}
+	var found invitation
+	_, err := jwt.ParseWithClaims(token, &found,
+		func(*jwt.Token) (any, error) { return []byte(s.TokenSecret.Reveal()), nil },
+		append(options, jwt.WithValidMethods([]string{"HS256"}), jwt.WithExpirationRequired(),
+			jwt.WithTimeFunc(func() time.Time { return now }), jwt.WithLeeway(clockLeeway))...)
+	if err == nil && !now.Before(found.ExpiresAt.Time) { // the leeway is not for the expiry
+		err = jwt.ErrTokenExpired
+	}
+	return &found, err
 }
 
 // knownLane returns an invitation's lane if the room has it, and otherwise the default.
@@ -93,48 +104,3 @@ func (room *room) knownLane(lane string) string {
 
 // outranks reports whether the invitation is worth giving up an ordinary place for.
 func (i *invitation) outranks() bool { return i != nil && i.Lane != "" && i.Lane != config.DefaultLane }
-
-// hideToken moves a token from the address bar to a cookie, so that it is not passed on with the link,
-// and so that a preview of the link spends no visit of an account.
-// It reports whether it has answered the request.
-func (room *room) hideToken(r *request, v *verdict, now time.Time) bool {
-	if r.site.TokenSecret == "" {
-		return false
-	}
-	token, target := cutParameter(r.target, tokenName)
-	if token == "" || !r.safe() || !r.wantsPage() && room.Settings().VisitsPerAccount == 0 {
-		return false
-	}
-	if found := room.readInvitation(r, token, now); found != nil {
-		v.setCookie(r, tokenName, token, found.ExpiresAt.Sub(now))
-	} else if room.readInvitation(r, r.read(config.Source{Cookie: tokenName}), now) == nil && len(token) <= pass.MaxLength {
-		v.setCookie(r, tokenName, url.QueryEscape(token), refusedTokenLife) // so that the next page can say what is wrong with it
-	}
-	v.refuse(heldBack, redirect(local(target)))
-	return true
-}
-
-// cutParameter returns a parameter of a target's query, and the target without it.
-func cutParameter(target, name string) (value, rest string) {
-	if !strings.Contains(target, name) {
-		return "", target
-	}
-	path, query, _ := strings.Cut(target, "?")
-	others := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
-		escaped, ok := strings.CutPrefix(pair, name+"=")
-		if ok {
-			value, _ = url.QueryUnescape(escaped)
-		}
-		return ok
-	})
-	return value, strings.TrimSuffix(path+"?"+strings.Join(others, "&"), "?")
-}
-
-// withParameter adds a parameter to a target's query.
-func withParameter(target, name, value string) string {
-	separator := "?"
-	if strings.Contains(target, "?") {
-		separator = "&"
-	}
-	return target + separator + name + "=" + url.QueryEscape(value)
-}

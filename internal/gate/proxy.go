@@ -41,7 +41,9 @@ func (x *exchange) reverseProxy(transport http.RoundTripper, rewrite func(*httpu
 
 func (r *request) toOrigin(p *httputil.ProxyRequest) {
 	p.Out.URL.Scheme, p.Out.URL.Host = r.site.origin.Scheme, r.site.origin.Host
-	p.Out.URL.RawQuery = p.In.URL.RawQuery // the proxy drops what Go cannot parse, but the origin may
+	// The proxy drops the parts of a query that Go cannot parse, but the origin may.
+	_, p.Out.URL.RawQuery, _ = strings.Cut(r.site.withoutInvitation(r.target), "?")
+	r.site.cleanReferrer(p.Out.Header)
 	forward(p.Out.Header, r)
 	httpx.PreventReplay(p.Out.Header)
 	// Any other upgrade, such as h2c, would be a tunnel for requests that no route sees.
