@@ -90,7 +90,8 @@ func (o *observations) judgeNothingLost() (outcome, string) {
 // waits returns what people were told beside what they got. Fair ones are those that the room
 // could be held to: long enough, told when it was warm, and not upset by the shop's slowing.
 func (o *observations) waits() (fair, others []promise.Wait) {
-	slowingMatters := o.Slowdown > 1 && (o.room.MaxActive > 0 || o.room.Adaptive != nil)
+	capped := o.room.MaxActive > 0 || o.room.PerSubject != nil && o.room.PerSubject.MaxActive > 0
+	slowingMatters := o.Slowdown > 1 && (capped || o.room.Adaptive != nil)
 	for _, p := range o.people {
 		if p.turn.IsZero() || p.toldAt.IsZero() || p.maybeAbsent {
 			continue
