@@ -47,12 +47,15 @@ func (g *Gate) forwardAuth(w http.ResponseWriter, in *http.Request, s *site) {
 		w.Header()["X-Accel-Expires"] = never // for a proxy_cache that the auth request has inherited
 	case !r.statusMatters:
 		g.relayRefusal(w, &r, &v)
-	case in.Header["X-Original-Uri"] != nil: // nginx turns any other refusal into a 500
+	case r.onlyForbids():
 		g.write(w, &r, &v, func(int) int { return http.StatusForbidden })
 	default:
 		g.write(w, &r, &v, never2xx)
 	}
 }
+
+// onlyForbids reports whether the request is from an nginx that relays no refusal, and turns any but a 403 into a 500.
+func (r *request) onlyForbids() bool { return r.statusMatters && r.Header["X-Original-Uri"] != nil }
 
 // never2xx replaces a fallback's 2xx, which would tell the proxy to let the request through.
 func never2xx(status int) int {

@@ -52,6 +52,9 @@ func (g *Gate) decide(r *request, v *verdict) {
 		slices.ContainsFunc(matches, func(m route.Match) bool { return !m.Bypass }) {
 		v.refuse(passed, &refusal{Problem: problem(http.StatusNoContent, "")})
 	}
+	if v.refusal == nil {
+		g.hideOpenToken(r, matches, v) // before the limits, or its redirect would be charged too
+	}
 	g.limits(r, matches, v, false)
 	for i, m := range matches {
 		v.private, v.file = v.private || m.ByCaller() || len(m.Query) > 0, v.file || len(m.Suffix) > 0
@@ -59,9 +62,6 @@ func (g *Gate) decide(r *request, v *verdict) {
 		if v.refusal == nil && len(m.Rooms) > 0 && !repeated && (v.room == nil || !slices.Contains(m.Rooms, v.room.Name)) {
 			g.enterRooms(r, m.Route, matches, v)
 		}
-	}
-	if v.refusal == nil && v.job == nil {
-		r.hideOpenToken(v)
 	}
 	g.limits(r, matches, v, true)
 	// Outside all routes, a plain client's GET may be a page too.

@@ -63,7 +63,7 @@ func (room *room) readInvitation(r *request, token string, now time.Time) *invit
 		r.notice, err = page.TokenExpired, jwt.ErrTokenExpired
 	case errors.Is(err, jwt.ErrTokenNotValidYet):
 		r.notice = page.TokenEarly
-	case errors.Is(err, jwt.ErrTokenInvalidAudience) && slices.ContainsFunc(found.Audience, func(name string) bool { return r.site.file.Rooms[name] != nil }):
+	case errors.Is(err, jwt.ErrTokenInvalidAudience) && r.site.hasRoomFor(found):
 		return nil // it is another room's
 	case err != nil:
 		r.notice = page.TokenInvalid
@@ -91,6 +91,10 @@ func (s *site) parseToken(token string, now time.Time, options ...jwt.ParserOpti
 		err = jwt.ErrTokenExpired
 	}
 	return &found, err
+}
+
+func (s *site) hasRoomFor(i *invitation) bool {
+	return slices.ContainsFunc(i.Audience, func(name string) bool { return s.file.Rooms[name] != nil })
 }
 
 // knownLane returns an invitation's lane if the room has it, and otherwise the default.

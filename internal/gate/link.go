@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"admit/internal/config"
+	"admit/internal/gate/route"
 	"admit/pass"
 )
 
@@ -19,16 +20,24 @@ func (room *room) hideToken(r *request, v *verdict, now time.Time) bool {
 }
 
 // hideOpenToken does the same for a page that no room holds back, whose scripts and Referer would show the token to others.
-func (r *request) hideOpenToken(v *verdict) {
-	if !r.linksToken() || !r.wantsPage() {
+func (g *Gate) hideOpenToken(r *request, matches []route.Match, v *verdict) {
+	if !r.linksToken() || !r.wantsPage() || r.onlyForbids() || slices.ContainsFunc(matches, g.holdsBack) {
 		return
 	}
 	now := time.Now()
-	r.moveToken(v, v.outcome, now, func(token string) *invitation {
-		if found, err := r.site.parseToken(token, now); err == nil {
+	r.moveToken(v, passed, now, func(token string) *invitation {
+		if found, err := r.site.parseToken(token, now); err == nil && r.site.hasRoomFor(found) {
 			return found
 		}
 		return nil
+	})
+}
+
+// holdsBack reports whether a route has a room that does more than observe.
+func (g *Gate) holdsBack(m route.Match) bool {
+	return slices.ContainsFunc(m.Rooms, func(name string) bool {
+		room, err := g.room(name)
+		return err != nil || !room.Settings().Observe
 	})
 }
 
@@ -55,19 +64,23 @@ func (r *request) moveToken(v *verdict, counted outcome, now time.Time, read fun
 
 // withoutInvitation returns an address as an origin or an upstream may log it: with no token and no access code.
 func (s *site) withoutInvitation(target string) string {
+	_, target = cutParameter(s.withoutToken(target), config.CodeParameter)
+	return target
+}
+
+func (s *site) withoutToken(target string) string {
 	if s.TokenSecret != "" {
 		_, target = cutParameter(target, tokenName)
 	}
-	_, target = cutParameter(target, config.CodeParameter)
 	return target
 }
 
 // cutParameter returns a parameter of a target's query, and the target without it.
 func cutParameter(target, name string) (value, rest string) {
-	if !strings.Contains(target, name) {
+	path, query, _ := strings.Cut(target, "?")
+	if !strings.Contains(query, name) {
 		return "", target
 	}
-	path, query, _ := strings.Cut(target, "?")
 	others := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
 		escaped, ok := strings.CutPrefix(pair, name+"=")
 		if ok {
@@ -75,7 +88,10 @@ func cutParameter(target, name string) (value, rest string) {
 		}
 		return ok
 	})
-	return value, strings.TrimSuffix(path+"?"+strings.Join(others, "&"), "?")
+	if len(others) == 0 {
+		return value, path
+	}
+	return value, path + "?" + strings.Join(others, "&")
 }
 
 // withParameter adds a parameter to a target's query.

@@ -39,10 +39,15 @@ func (x *exchange) reverseProxy(transport http.RoundTripper, rewrite func(*httpu
 	proxy.ServeHTTP(x, x.request.Request)
 }
 
-func (r *request) toOrigin(p *httputil.ProxyRequest) {
+func (x *exchange) toOrigin(p *httputil.ProxyRequest) {
+	r := &x.request
+	clean := r.site.withoutInvitation
+	if x.room == nil {
+		clean = r.site.withoutToken // the origin may redirect to a room's route, which needs the access code
+	}
 	p.Out.URL.Scheme, p.Out.URL.Host = r.site.origin.Scheme, r.site.origin.Host
 	// The proxy drops the parts of a query that Go cannot parse, but the origin may.
-	_, p.Out.URL.RawQuery, _ = strings.Cut(r.site.withoutInvitation(r.target), "?")
+	_, p.Out.URL.RawQuery, _ = strings.Cut(clean(r.target), "?")
 	r.site.cleanReferrer(p.Out.Header)
 	forward(p.Out.Header, r)
 	httpx.PreventReplay(p.Out.Header)
@@ -82,7 +87,7 @@ func (g *Gate) proxy(w http.ResponseWriter, in *http.Request, s *site) {
 		g.write(w, &x.request, &x.verdict, sameStatus)
 	case x.job == nil:
 		x.began = time.Now()
-		x.reverseProxy(s.transport, x.request.toOrigin)
+		x.reverseProxy(s.transport, x.toOrigin)
 	}
 }
 
