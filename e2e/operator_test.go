@@ -178,6 +178,7 @@ func TestTheStarterRunsAndIsNeverOverwritten(t *testing.T) {
 	if text, _ := os.ReadFile(path); string(text) != slowSale || os.Remove(path) != nil {
 		t.Fatalf("the file now holds %s", text)
 	}
+	sh.stack.Env = append(sh.stack.Env, "ADMIT_CONFIG=") // as good as unset
 	sh.run("init", "Wrote admit.yaml")
 	sh.run("check")
 	sh.run("schema", `"max_active"`)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,10 +11,11 @@ import (
 )
 
 type initCommand struct {
-	Config string `placeholder:"FILE" env:"ADMIT_CONFIG" default:"admit.yaml" help:"The file to write; ${default} by default. It must not exist."`
+	Config string `placeholder:"FILE" env:"ADMIT_CONFIG" help:"The file to write; admit.yaml by default. It must not exist."`
 }
 
 func (c *initCommand) Run() error {
+	c.Config = cmp.Or(c.Config, config.DefaultFile)
 	file, err := os.OpenFile(c.Config, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists, and was left as it is; name another file with --config", c.Config)

@@ -59,7 +59,7 @@ func steppingClock(t *testing.T) func(*world) {
 		}
 	}
 	set(0)
-	t.Setenv("ADMIT_CLOCK_FILE", file.Name())
+	t.Setenv("CLOCK_OFFSET_FILE", file.Name())
 	t.Setenv("LD_PRELOAD", library)
 	return func(w *world) {
 		var was int8

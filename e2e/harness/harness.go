@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"admit/internal/app"
@@ -96,7 +97,11 @@ func (s *Stack) Command(binary string, args ...string) *exec.Cmd {
 	if s.Files > 0 {
 		cmd = exec.Command("sh", append([]string{"-c", fmt.Sprintf(`ulimit -n %d && exec "$@"`, s.Files), "sh"}, cmd.Args...)...)
 	}
-	cmd.Dir, cmd.Env = s.Dir, append(append(os.Environ(), "ADMIT_REDIS="+s.RedisURL), s.Env...)
+	// The developer's own settings must not reach it, but their choice of Redis does.
+	inherited := slices.DeleteFunc(os.Environ(), func(setting string) bool {
+		return strings.HasPrefix(setting, "ADMIT_") && !strings.HasPrefix(setting, "ADMIT_REDIS_SERVER=")
+	})
+	cmd.Dir, cmd.Env = s.Dir, slices.Concat(inherited, []string{"ADMIT_REDIS=" + s.RedisURL}, s.Env)
 	return cmd
 }
 

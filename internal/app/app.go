@@ -35,7 +35,7 @@ func (l Logging) Install() *slog.Logger {
 
 // LoadConfig reads the file at path, or admit.yaml if path is empty. The checks are as for [config.Load].
 func LoadConfig(path string, checks ...func(*config.Config) error) (*config.Config, error) {
-	path = cmp.Or(path, "admit.yaml")
+	path = cmp.Or(path, config.DefaultFile)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no %s; name your file with --config, or write one with `admit init`", path)
 	}

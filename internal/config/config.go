@@ -13,6 +13,9 @@ import (
 	"strings"
 )
 
+// DefaultFile is the file that a command uses when none is named.
+const DefaultFile = "admit.yaml"
+
 // Config is the whole file.
 type Config struct {
 	// Rooms are the lines, by name.

@@ -13,8 +13,6 @@ import (
 	"admit/internal/config"
 )
 
-const defaultConfig = "admit.yaml"
-
 //go:embed assets/demo.yaml
 var demo []byte
 
@@ -24,8 +22,8 @@ var variable = regexp.MustCompile(`\$\{\s*(\w+)\s*\}`)
 func (p *plan) load() (err error) {
 	if p.Demo {
 		p.Config = ""
-	} else if _, err := os.Stat(defaultConfig); !errors.Is(err, fs.ErrNotExist) {
-		p.Config = cmp.Or(p.Config, defaultConfig)
+	} else if _, err := os.Stat(config.DefaultFile); !errors.Is(err, fs.ErrNotExist) {
+		p.Config = cmp.Or(p.Config, config.DefaultFile)
 	}
 	if p.Config != "" {
 		p.cfg, err = loadWithoutSecrets(p.Config)
@@ -67,5 +65,5 @@ func (p *plan) source() string {
 	case p.Demo:
 		return "This is the built-in demonstration, not your config."
 	}
-	return "This is the built-in demonstration, since there is no " + defaultConfig + " here. Name your own file with --config."
+	return "This is the built-in demonstration, since there is no " + config.DefaultFile + " here. Name your own file with --config."
 }

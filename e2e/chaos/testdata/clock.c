@@ -1,4 +1,4 @@
-// Preloaded into Redis, this moves its wall clock by the hours in the first byte of $ADMIT_CLOCK_FILE.
+// Preloaded into Redis, this moves its wall clock by the hours in the first byte of $CLOCK_OFFSET_FILE.
 // libfaketime cannot do that, since it and Redis's allocator call each other as they start.
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 static volatile signed char *hours;
 
 __attribute__((constructor)) static void map_file(void) {
-  hours = mmap(NULL, 1, PROT_READ, MAP_SHARED, open(getenv("ADMIT_CLOCK_FILE"), O_RDONLY | O_CLOEXEC), 0);
+  hours = mmap(NULL, 1, PROT_READ, MAP_SHARED, open(getenv("CLOCK_OFFSET_FILE"), O_RDONLY | O_CLOEXEC), 0);
 }
 
 int gettimeofday(struct timeval *now, void *zone) {
