@@ -18,12 +18,12 @@ run: build
 	bin/demo
 
 # `make lint` runs go vet. jslint also brings htmx and Turbo.
-# The race detector would only slow two kinds of test: e2e, whose subject is other processes, and those of the
-# queue that make one call at a time.
+# The race detector would only slow three kinds of test: e2e, whose subject is other processes, those of the
+# queue that make one call at a time, and those of the estimate, which is arithmetic.
 test:
 	@scripts/setup cc redis nginx caddy chromium php ab wrk curl jq prometheus promtool jslint
-	go test -vet=off ./e2e/... ./internal/queue
-	go test -race -vet=off $$(go list ./... | grep -v -e /e2e -e '/queue$$')
+	go test -vet=off ./e2e/... ./internal/queue ./internal/estimate
+	go test -race -vet=off $$(go list ./... | grep -v -e /e2e -e '/queue$$' -e '/estimate$$')
 	go test -race -vet=off ./internal/queue -run 'Memory|AnotherNode|Background|Remembered'
 	cd bench && go test -vet=off ./...
 
