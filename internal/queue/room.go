@@ -55,6 +55,7 @@ func newRoom(q *Queue, name string) *Room {
 	r.joins = store.NewBatcher(r.joinAll)
 	r.reads, r.claims, r.leaves = readScript.batcher(r), claimScript.batcher(r), leaveScript.batcher(r)
 	r.proofs, r.attempts, r.reports = proveScript.batcher(r), attemptScript.batcher(r), reportScript.batcher(r)
+	r.attempts.Size = func(c attemptCall) int { return len(c.Result) + len(c.Answer) }
 	return r
 }
 

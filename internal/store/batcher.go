@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	maxBatch   = 256 // calls in one flush
-	maxBacklog = 64  // batches that wait for their flush
-	maxFlying  = 2   // flushes under way
+	maxBatch      = 256     // calls in one flush
+	maxBatchBytes = 2 << 20 // their size, past which a batch takes no more
+	maxBacklog    = 64      // batches that wait for their flush
+	maxFlying     = 2       // flushes under way
 
 	// Behind full batches that have waited this long, a new call is refused at once.
 	shedAfter = callTimeout / 3
@@ -28,6 +29,9 @@ var ErrOverloaded = errors.New("too many calls are waiting for Redis")
 // way the next calls gather, so a lone call waits for nothing. A full batch does
 // not wait for the flush before it, so two flushes may run at once.
 type Batcher[Req, Reply any] struct {
+	// Size, if it is set, gives a request's bytes. A batch has one time limit, so in a large one all would fail together.
+	Size func(Req) int
+
 	flush func(context.Context, []Req) ([]Reply, error)
 
 	mu       sync.Mutex
@@ -38,6 +42,7 @@ type Batcher[Req, Reply any] struct {
 
 type batch[Req, Reply any] struct {
 	requests []Req
+	bytes    int
 	deadline time.Time
 
 	done    chan struct{} // closed once replies and err are set
@@ -117,7 +122,12 @@ func (b *Batcher[Req, Reply]) add(requests []Req) (_ *batch[Req, Reply], from, t
 	}
 	last := b.backlog[len(b.backlog)-1]
 	from = len(last.requests)
-	last.requests = append(last.requests, requests[:min(len(requests), maxBatch-from)]...)
+	for i := 0; i < len(requests) && !last.full(); i++ {
+		last.requests = append(last.requests, requests[i])
+		if b.Size != nil {
+			last.bytes += b.Size(requests[i])
+		}
+	}
 	if b.flying == 0 || b.flying < maxFlying && b.backlog[0].full() {
 		b.flying++
 		go b.drain()
@@ -160,4 +170,4 @@ func (b *Batcher[Req, Reply]) send(next *batch[Req, Reply]) ([]Reply, error) {
 	return replies, err
 }
 
-func (b *batch[Req, Reply]) full() bool { return len(b.requests) == maxBatch }
+func (b *batch[Req, Reply]) full() bool { return len(b.requests) == maxBatch || b.bytes >= maxBatchBytes }

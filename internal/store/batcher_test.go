@@ -91,6 +91,24 @@ func TestBatcherSendsOneFullBatchEarly(t *testing.T) {
 	})
 }
 
+func TestBatcherEndsABatchAtItsSizeLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHeldBatcher()
+		h.Size = func(int) int { return maxBatchBytes / 2 }
+		h.call(t.Context(), 0, 6)
+		close(h.release)
+		h.expect(t, 6, nil)
+		if replies, err := h.DoAll(t.Context(), []int{1, 2, 3}); err != nil || !slices.Equal(replies, []int{2, 4, 6}) {
+			t.Errorf("a caller's own batch got %v, %v", replies, err)
+		}
+		for len(h.flushed) > 0 {
+			if batch := <-h.flushed; len(batch) > 2 {
+				t.Errorf("flushed %v together", batch)
+			}
+		}
+	})
+}
+
 func TestBatcherShedsAndTimesOutBehindAHungFlush(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h, start := newHeldBatcher(), time.Now()

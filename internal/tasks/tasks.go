@@ -80,6 +80,7 @@ type Queue struct {
 func (c *Client) Queue(name, taskType string) *Queue {
 	q := &Queue{client: c, name: name, taskType: taskType, keys: keysOf(name), notice: make(chan struct{}, 1)}
 	q.parks, q.fills, q.enqueues = newMessageBatcher(q.park), newMessageBatcher(q.fill), newMessageBatcher(q.enqueue)
+	q.fills.Size = func(m message) int { return len(m.encoded) }
 	q.releases, q.deletes = newIDBatcher(q.release), newIDBatcher(q.delete)
 	return q
 }
