@@ -170,4 +170,6 @@ func (b *Batcher[Req, Reply]) send(next *batch[Req, Reply]) ([]Reply, error) {
 	return replies, err
 }
 
-func (b *batch[Req, Reply]) full() bool { return len(b.requests) == maxBatch || b.bytes >= maxBatchBytes }
+func (b *batch[Req, Reply]) full() bool {
+	return len(b.requests) == maxBatch || b.bytes >= maxBatchBytes
+}
